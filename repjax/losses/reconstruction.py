@@ -1,0 +1,37 @@
+"""Distances between an input and its reconstruction. Each takes two `[B, ...]` arrays and returns `[B]`."""
+
+import chex
+import jax
+import jax.numpy as jnp
+
+from repjax.losses._arrays import example_mean, widen
+
+
+@jax.jit
+def context_loss(x: jax.Array, reconstruction: jax.Array) -> jax.Array:
+    """mean |x − x̂| (Akçay et al., 2019, eq. 2)."""
+    chex.assert_equal_shape([x, reconstruction])
+    difference = widen(x) - widen(reconstruction)
+    # The gradient of `abs` at 0 is 1 in JAX, which would push a perfect reconstruction away.
+    return example_mean(difference * jnp.sign(difference))
+
+
+@jax.jit
+def squared_error(x: jax.Array, reconstruction: jax.Array) -> jax.Array:
+    """mean (x − x̂)²."""
+    chex.assert_equal_shape([x, reconstruction])
+    return example_mean(jnp.square(widen(x) - widen(reconstruction)))
+
+
+@jax.jit
+def latent_loss(features: jax.Array, reconstruction_features: jax.Array) -> jax.Array:
+    """mean (f(x) − f(x̂))² (Akçay et al., 2019, eq. 3, squared as in their code)."""
+    return squared_error(features, reconstruction_features)
+
+
+@jax.jit
+def bernoulli_nll(x: jax.Array, logits: jax.Array) -> jax.Array:
+    """mean −x log σ(l) − (1 − x) log σ(−l), for x in [0, 1]: GPND's reconstruction loss."""
+    chex.assert_equal_shape([x, logits])
+    x, logits = widen(x), widen(logits)
+    return example_mean(x * jax.nn.softplus(-logits) + (1 - x) * jax.nn.softplus(logits))
