@@ -1,0 +1,78 @@
+"""The 4×4, stride 2 convolution and its transpose: matrix products on CPU, native elsewhere.
+
+Both hold an HWIO kernel, the same on every platform. Along an axis where the larger map is one or two
+pixels long, the outer taps only ever meet padding, so the kernel has just the middle two.
+"""
+
+import functools
+from collections.abc import Callable
+
+import chex
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from repjax.nn import cpu_conv
+
+Convolution = Callable[[jax.Array, jax.Array], jax.Array]
+
+
+def _native(x: jax.Array, kernel: jax.Array) -> jax.Array:
+    return jax.lax.conv_general_dilated(x, kernel, (2, 2), "SAME", dimension_numbers=("NHWC", "HWIO", "NHWC"))
+
+
+def _transposed(convolve: Convolution, size: tuple[int, int], y: jax.Array, kernel: jax.Array) -> jax.Array:
+    # A linear map's pullback is its transpose at any point; the compiler drops the forward pass.
+    anywhere = jnp.zeros((y.shape[0], *size, kernel.shape[2]), y.dtype)
+    return jax.vjp(lambda x: convolve(x, kernel), anywhere)[1](y)[0]
+
+
+@jax.jit
+def down_conv(x: jax.Array, kernel: jax.Array) -> jax.Array:
+    return jax.lax.platform_dependent(x, kernel, cpu=cpu_conv.convolve, default=_native)
+
+
+@functools.partial(jax.jit, static_argnames="size")
+def up_conv(y: jax.Array, kernel: jax.Array, size: tuple[int, int]) -> jax.Array:
+    cpu, native = (functools.partial(_transposed, convolve, size) for convolve in (cpu_conv.convolve, _native))
+    return jax.lax.platform_dependent(y, kernel, cpu=cpu, default=native)
+
+
+def _taps(size: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(2 if length <= 2 else 4 for length in size)
+
+
+class DownConv(nn.Module):
+    """Halves an NHWC map, rounding up. Equals `nn.Conv(features, (4, 4), strides=2)`."""
+
+    features: int
+    use_bias: bool = False
+    kernel_init: nn.initializers.Initializer = nn.initializers.normal(0.02)
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        chex.assert_rank(x, 4)
+        kernel = self.param("kernel", self.kernel_init, (*_taps(x.shape[1:3]), x.shape[3], self.features))
+        y = down_conv(*nn.dtypes.promote_dtype(x, kernel))
+        return y + self.param("bias", nn.initializers.zeros, (self.features,)) if self.use_bias else y
+
+
+class UpConv(nn.Module):
+    """Doubles an NHWC map. Equals `nn.ConvTranspose(features, (4, 4), strides=(2, 2), transpose_kernel=True)`.
+
+    `size` undoes a `DownConv` of a map whose height or width was odd.
+    """
+
+    features: int
+    use_bias: bool = False
+    kernel_init: nn.initializers.Initializer = nn.initializers.normal(0.02)
+
+    @nn.compact
+    def __call__(self, y: jax.Array, size: tuple[int, ...] | None = None) -> jax.Array:
+        chex.assert_rank(y, 4)
+        height, width = size or (2 * y.shape[1], 2 * y.shape[2])
+        chex.assert_shape(y, (None, (height + 1) // 2, (width + 1) // 2, None))
+        kernel = self.param("kernel", self.kernel_init, (*_taps((height, width)), self.features, y.shape[3]))
+        y, kernel = nn.dtypes.promote_dtype(y, kernel)
+        x = up_conv(y, kernel, (height, width))
+        return x + self.param("bias", nn.initializers.zeros, (self.features,)) if self.use_bias else x
