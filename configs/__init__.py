@@ -1,0 +1,1 @@
+"""Presets, installed as `repjax.configs`. Each file defines `get_config()`."""

@@ -1,0 +1,12 @@
+"""Skip-GANomaly as published: 32×32, 25 epochs.
+
+    repjax fit --config=skip_ganomaly_cifar10 --data=cifar10.zip --anomalous=airplane --out=run
+
+About an hour on two CPU cores. The results are in docs/skip-ganomaly.md.
+"""
+
+from repjax.methods.skip_ganomaly import Config
+
+
+def get_config() -> Config:
+    return Config()

@@ -1,0 +1,1 @@
+"""From folders, zips, files and arrays to batches of pixels."""

@@ -1,0 +1,84 @@
+"""Decoding and resizing one image.
+
+Pixels are HWC uint16 with 1 or 3 channels, which holds 8-bit and 16-bit files alike without loss.
+"""
+
+import io
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from repjax.errors import RepjaxError
+
+SUFFIXES = frozenset({".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"})
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP")
+_WHITE = 65535
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+
+
+def decode(data: bytes) -> np.ndarray:
+    try:
+        image: Image.Image = Image.open(io.BytesIO(data), formats=_FORMATS)
+    except Image.UnidentifiedImageError:
+        raise RepjaxError("not an image in a known format") from None
+    # A phone's JPEG may carry previews as further frames.
+    if getattr(image, "is_animated", False) and image.format != "MPO":
+        raise RepjaxError("the file holds several frames; save each as its own image")
+    ImageOps.exif_transpose(image, in_place=True)
+    if image.mode.startswith(("I", "F")):
+        # Pillow's own conversions would clip these at 255.
+        deep = np.asarray(image)
+        fits_16_bits = image.mode != "F" and deep.min() >= 0 and deep.max() <= _WHITE
+        return from_array(deep.astype(np.uint16) if fits_16_bits else deep)
+    if image.has_transparency_data:
+        image = image.convert("RGBA")
+    elif image.mode not in ("L", "RGB"):
+        image = image.convert("RGB")
+    return from_array(np.asarray(image))
+
+
+def check_range(array: np.ndarray) -> None:
+    """Guessing a scale would let one image's score depend on the others."""
+    if array.dtype.kind == "f":
+        low, high = array.min(), array.max()
+        if not (low >= 0 and high <= 1):
+            raise RepjaxError(f"float pixels must lie in [0, 1], but these span [{low:g}, {high:g}]; rescale them")
+    elif array.dtype.kind not in "ub" or array.itemsize > 2:
+        raise RepjaxError(f"{array.dtype} pixels have no known scale; convert them to uint8, uint16 or float in [0, 1]")
+
+
+def from_array(array: np.ndarray) -> np.ndarray:
+    """HW or HWC with 1, 3 or 4 channels. Whatever is transparent becomes black."""
+    check_range(array)
+    array = np.atleast_3d(array)
+    if array.dtype.kind == "u":
+        pixels = array * np.uint16(_WHITE // np.iinfo(array.dtype).max)
+    else:
+        pixels = _rounded(array.astype(np.float32) * _WHITE)
+    return _rounded(pixels[..., :3] * (pixels[..., 3:] / np.float32(_WHITE))) if pixels.shape[2] == 4 else pixels
+
+
+def resize(pixels: np.ndarray, height: int, width: int) -> np.ndarray:
+    """The whole image, with antialiasing: nothing is cropped."""
+    if pixels.shape[:2] == (height, width):
+        return pixels
+    planes = (Image.fromarray(plane.astype(np.float32)) for plane in np.moveaxis(pixels, 2, 0))
+    return _rounded(np.dstack([plane.resize((width, height), Image.Resampling.BILINEAR) for plane in planes]))
+
+
+def is_grey(pixels: np.ndarray) -> bool:
+    return bool((pixels == pixels[..., :1]).all())
+
+
+def with_channels(pixels: np.ndarray, channels: int) -> np.ndarray:
+    if pixels.shape[2] == channels:
+        return pixels
+    return _rounded(pixels @ _LUMA)[..., None] if channels == 1 else np.repeat(pixels, 3, axis=2)
+
+
+def to_unit_range(pixels: np.ndarray) -> np.ndarray:
+    return pixels / np.float32(_WHITE)
+
+
+def _rounded(values: np.ndarray) -> np.ndarray:
+    return np.rint(values).astype(np.uint16)

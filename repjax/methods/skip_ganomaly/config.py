@@ -1,0 +1,50 @@
+"""Skip-GANomaly's settings. The defaults are the paper's."""
+
+from typing import Literal, Self
+
+import pydantic
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from repjax import config
+
+
+class Adam(config.Section):
+    learning_rate: PositiveFloat = 2e-4
+    b1: float = Field(default=0.5, ge=0, lt=1)
+    b2: float = Field(default=0.999, ge=0, lt=1)
+
+
+class LossWeights(config.Section):
+    adversarial: NonNegativeFloat = 1.0
+    context: NonNegativeFloat = 50.0
+    latent: NonNegativeFloat = 1.0
+
+
+class Corruption(config.Section):
+    """What is done to the generator's input, so that its skips cannot just copy it."""
+
+    noise: NonNegativeFloat = 0.0  # σ, on images in [−1, 1]; in training only
+    mask_grid: NonNegativeInt = 0  # half the cells of a grid with this many a side are hidden
+
+
+class Score(config.Section):
+    reconstruction_weight: config.Fraction = 0.9  # λ
+    error: Literal["l1", "l2"] = "l1"  # the paper's, or that of the authors' code
+
+
+class Config(config.Config):
+    method: Literal["skip_ganomaly"] = "skip_ganomaly"
+    width: PositiveInt = 64
+    features: PositiveInt = 100
+    epochs: PositiveInt = 25
+    min_steps: NonNegativeInt = 0  # on a small data set, the epochs alone may be just a few steps
+    optimizer: Adam = Adam()
+    loss: LossWeights = LossWeights()
+    corruption: Corruption = Corruption()
+    score: Score = Score()
+
+    @pydantic.model_validator(mode="after")
+    def _grid_fits(self) -> Self:
+        if self.corruption.mask_grid == 1 or self.corruption.mask_grid > self.image_size:
+            raise ValueError("corruption.mask_grid must be 0, or between 2 and image_size")
+        return self

@@ -1,0 +1,45 @@
+"""The anomaly score λ·R + (1 − λ)·L (eq. 5)."""
+
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from repjax import losses
+from repjax.methods.skip_ganomaly.config import Config
+from repjax.methods.skip_ganomaly.corruption import chessboard
+from repjax.methods.skip_ganomaly.networks import Discriminator, Generator
+from repjax.training.protocol import Arrays, Variables
+
+
+def residuals(
+    config: Config, variables: Variables, images: jax.Array, *, batch_statistics: bool = False
+) -> tuple[jax.Array, jax.Array]:
+    """x − x̂, `[B, H, W, C]`, and the latent term L, `[B]`.
+
+    `batch_statistics` makes each result depend on the rest of its batch. It exists to measure that leak.
+    """
+
+    def run(network: nn.Module, name: str, images: jax.Array) -> Any:
+        own = {collection: entries.get(name, {}) for collection, entries in variables.items()}
+        return network.apply(own, images, train=batch_statistics, mutable="batch_stats")[0]
+
+    generator, discriminator = Generator(config.width), Discriminator(config.width, config.features)
+    x = 2 * images - 1
+    if config.corruption.mask_grid:
+        # Each pixel comes from the pass in which it was hidden.
+        black = chessboard(config.corruption.mask_grid, x.shape[1:])
+        passes = (run(generator, "generator", jnp.where(hidden, 0, x)) for hidden in (black, ~black))
+        reconstruction = jnp.where(black, *passes)
+    else:
+        reconstruction = run(generator, "generator", x)
+    real_features, fake_features = (run(discriminator, "discriminator", each)[1] for each in (x, reconstruction))
+    return x - reconstruction, losses.latent_loss(real_features, fake_features)
+
+
+def detect(config: Config, variables: Variables, images: jax.Array) -> Arrays:
+    difference, latent = residuals(config, variables, images)
+    heatmap = (jnp.abs(difference) if config.score.error == "l1" else jnp.square(difference)).mean(axis=-1)
+    weight = config.score.reconstruction_weight
+    return {"score": weight * heatmap.mean(axis=(1, 2)) + (1 - weight) * latent, "heatmap": heatmap}

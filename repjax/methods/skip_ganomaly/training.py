@@ -1,0 +1,54 @@
+"""One step for both players, from one generator pass and two discriminator passes."""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from repjax import losses
+from repjax.methods.skip_ganomaly.config import Config
+from repjax.methods.skip_ganomaly.corruption import corrupt
+from repjax.methods.skip_ganomaly.networks import Discriminator, Generator
+from repjax.training.protocol import DEVICE_AXIS, Arrays, Batch, State, Update
+
+
+def step(config: Config, state: State, batch: Batch, keys: jax.Array, update: Update) -> tuple[State, Arrays]:
+    networks = {
+        "generator": Generator(config.width, DEVICE_AXIS),
+        "discriminator": Discriminator(config.width, config.features, DEVICE_AXIS),
+    }
+    x = 2 * batch.images - 1
+    corrupted = jax.vmap(functools.partial(corrupt, config.corruption))(x, keys)
+
+    def both_losses(params: dict[str, Any]) -> tuple[jax.Array, tuple[dict[str, Any], Arrays]]:
+        statistics = dict(state.variables["batch_stats"])
+
+        def run(name: str, images: jax.Array) -> Any:
+            variables = {"params": params[name], "batch_stats": statistics.get(name, {})}
+            output, changed = networks[name].apply(variables, images, train=True, mutable="batch_stats")
+            if name in statistics:
+                statistics[name] = changed["batch_stats"]
+            return output
+
+        reconstruction = run("generator", corrupted)
+        real_logits, real_features = run("discriminator", x)
+        fake_logits, fake_features = run("discriminator", reconstruction)
+        terms = {
+            "adversarial": losses.generator_loss(fake_logits).mean(),
+            "context": losses.context_loss(x, reconstruction).mean(),
+            "latent": losses.latent_loss(real_features, fake_features).mean(),
+        }
+        critic = losses.discriminator_loss(real_logits, fake_logits).mean()
+        player_losses = {
+            "generator": sum(weight * terms[name] for name, weight in config.loss),
+            "discriminator": critic + config.loss.latent * terms["latent"],
+        }
+        return player_losses, (statistics, terms)
+
+    player_losses, pull_back, (statistics, terms) = jax.vjp(both_losses, state.variables["params"], has_aux=True)
+    for player in networks:
+        # The compiler drops whatever only the other player's weights would need.
+        (gradients,) = pull_back({name: jnp.float32(name == player) for name in networks})
+        state = update(state, player, {player: gradients[player]})
+    return state.with_variables(batch_stats=statistics), player_losses | terms

@@ -1,0 +1,1 @@
+"""What users want from a method's outputs: calibrated verdicts, and metrics."""

@@ -1,0 +1,49 @@
+"""P-values from the scores of good images that training never saw (split conformal prediction).
+
+If a new good image is exchangeable with the held-back ones, P(p ≤ α) ≤ α.
+"""
+
+import bisect
+import math
+
+import numpy as np
+
+from repjax.config import Calibration
+from repjax.errors import RepjaxError
+
+DEFAULT_RATE = 0.05
+
+
+def p_values(calibration_scores: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """(1 + the number of held-back scores that are at least as high) / (1 + their count). NaN stays NaN."""
+    count = len(calibration_scores)
+    at_least_as_high = count - np.searchsorted(np.sort(calibration_scores), scores, side="left")
+    return np.where(np.isnan(scores), np.nan, (1 + at_least_as_high) / (1 + count))
+
+
+def scores_needed(rate: float) -> int:
+    """The fewest held-back scores with which a p-value can get as low as `rate`."""
+    if not 1e-12 < rate < 1:
+        raise RepjaxError(f"the false-alarm rate must lie between 0 and 1, not {rate:g}; 5% is 0.05")
+    return bisect.bisect_left(range(2**40), True, key=lambda count: 1 / (1 + count) <= rate)
+
+
+def held_back_count(images: int, calibration: Calibration) -> int:
+    """The configured share, raised to what the default rate takes where that leaves half for training."""
+    for_default_rate = min(scores_needed(DEFAULT_RATE), images // 2)
+    return min(max(int(calibration.fraction * images), for_default_rate), calibration.max_images)
+
+
+def shortfall(rate: float, held_back: int, calibration: Calibration) -> str | None:
+    """Why `held_back` scores cannot give verdicts at `rate`, and what would."""
+    needed = scores_needed(rate)
+    if held_back >= needed:
+        return None
+    uncapped = calibration.model_copy(update={"max_images": needed})
+    images = bisect.bisect_left(range(2**60), needed, key=lambda images: held_back_count(images, uncapped))
+    lift_cap = f" with --config.calibration.max_images={needed}" if needed > calibration.max_images else ""
+    lowest_rate = math.ceil(10_000 / (1 + held_back)) / 10_000
+    return (
+        f"a false-alarm rate of {rate:g} takes {needed} held-back good images and this model has {held_back}; "
+        f"fit on at least {images} good images{lift_cap}, or pass --false_alarm_rate={lowest_rate:g} or more"
+    )

@@ -1,0 +1,1 @@
+"""The method protocol and the one loop that trains any method."""

@@ -1,0 +1,105 @@
+"""The one training loop: every phase of any method, with checkpoints and resuming."""
+
+import dataclasses
+import logging
+import time
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from repjax.data.examples import Examples
+from repjax.errors import RepjaxError
+from repjax.training import checkpoints, monitor, parallel
+from repjax.training.protocol import Method, State, Variables
+from repjax.training.state import initial_state, initial_variables, prepared, sharded_batches
+
+_log = logging.getLogger(__name__)
+
+CHECKPOINT_SECONDS = 30.0
+# Where saving is slow, checkpoints are spaced out until they take no more than this share of the time.
+CHECKPOINT_SHARE = 0.05
+
+
+@dataclasses.dataclass(frozen=True)
+class Job:
+    method: Method
+    examples: Examples
+    batch_size: int
+    seed: int = 0
+    max_steps: int | None = None  # caps each phase
+    folder: Path | None = None  # for checkpoints and metrics
+
+    @property
+    def lengths(self) -> list[int]:
+        return [min(phase.steps, self.max_steps or phase.steps) for phase in self.method.phases]
+
+
+def train(job: Job) -> Variables:
+    """Continues from the checkpoint in `job.folder`, if any, to the result that an unbroken run would reach."""
+    parallel.check_batch_size(job.batch_size)
+    saved = _load(job)
+    variables = saved["variables"] if saved else initial_variables(job.method, job.seed)
+    for index in range(len(saved["steps"]) - 1 if saved else 0, len(job.lengths)):
+        phase = job.method.phases[index]
+        if not saved:
+            variables = prepared(phase, variables, job.examples, job.batch_size)
+        state = initial_state(phase, variables, (job.seed, index))
+        if saved:
+            optimizer_states = jax.tree.structure(state.optimizer_states).unflatten(saved["optimizer_leaves"])
+            state = parallel.replicate(state._replace(step=saved["steps"][-1], optimizer_states=optimizer_states))
+        elif not job.lengths[index]:
+            _save(job, index, state)
+        variables, saved = _run_phase(job, index, state).variables, None
+    return variables
+
+
+def _run_phase(job: Job, index: int, state: State) -> State:
+    phase, done = job.method.phases[index], int(state.step)
+    steps = range(done + 1, job.lengths[index] + 1)
+    if not steps:
+        return state
+    batches = sharded_batches(job.examples, job.batch_size, (job.seed, index), done)
+    train_step = parallel.compile_step(phase)
+    next_save = time.monotonic() + CHECKPOINT_SECONDS
+    with monitor.watch(phase.name, steps, sum(job.lengths[:index]), job.folder and job.folder / "metrics") as progress:
+        for step, batch in zip(steps, batches, strict=False):
+            state, metrics = train_step(state, batch)
+            progress.dispatched(step, metrics)
+            if step == steps[-1] or (job.folder and time.monotonic() >= next_save):
+                progress.wait()
+                started = time.monotonic()
+                _save(job, index, state)
+                next_save = started + max(CHECKPOINT_SECONDS, (time.monotonic() - started) / CHECKPOINT_SHARE)
+    return state
+
+
+def _save(job: Job, index: int, state: State) -> None:
+    """A diverged state stops the run instead, so that the last good checkpoint stays."""
+    state = jax.device_get(state)
+    if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(state.variables["params"])):
+        raise monitor.diverged(job.method.phases[index].name, int(state.step))
+    if job.folder:
+        steps = np.array([*job.lengths[:index], state.step], np.int32)
+        tree = {
+            "steps": steps,
+            "variables": state.variables,
+            "optimizer_leaves": jax.tree.leaves(state.optimizer_states),
+        }
+        # Adding the phase's position keeps the numbers rising through a phase without steps.
+        checkpoints.save(job.folder / "checkpoints", int(steps.sum()) + index, tree)
+
+
+def _load(job: Job) -> dict[str, Any] | None:
+    if not job.folder or (number := checkpoints.newest(job.folder / "checkpoints")) is None:
+        return None
+    saved = checkpoints.load(job.folder / "checkpoints", number)
+    *finished, current = steps = saved["steps"].tolist()
+    if finished != job.lengths[: len(finished)] or current > job.lengths[len(finished)]:
+        raise RepjaxError(
+            f"{job.folder} has trained for {steps} steps, which cannot lead to {job.lengths}; "
+            "pass its earlier --max_steps, or another --out"
+        )
+    _log.info("resuming at step %d of phase %s", current, job.method.phases[len(finished)].name)
+    return saved

@@ -1,0 +1,61 @@
+"""The progress bar and the metrics log, fed without making the host wait for the device."""
+
+import collections
+import contextlib
+import math
+from collections.abc import Iterator
+from pathlib import Path
+
+import jax
+from tensorboardX import SummaryWriter
+from tqdm import tqdm
+
+from repjax.errors import RepjaxError
+from repjax.training.protocol import Arrays
+
+_LOG_EVERY = 10
+
+
+def diverged(phase: str, step: int) -> RepjaxError:
+    return RepjaxError(f"training diverged by step {step} of phase {phase}; lower the learning rate")
+
+
+class Monitor:
+    def __init__(self, phase: str, bar: tqdm, writer: SummaryWriter | None, earlier_steps: int) -> None:
+        self._phase, self._bar, self._writer, self._earlier_steps = phase, bar, writer, earlier_steps
+        self._running: collections.deque[tuple[int, Arrays]] = collections.deque()
+
+    def dispatched(self, step: int, metrics: Arrays) -> None:
+        """Takes note of a step that may still be running, and reports those that have finished."""
+        self._running.append((step, metrics))
+        while self._running and all(value.is_ready() for value in self._running[0][1].values()):
+            self._report(*self._running.popleft())
+
+    def wait(self) -> None:
+        while self._running:
+            self._report(*jax.block_until_ready(self._running.popleft()))
+        if self._writer:
+            self._writer.flush()
+
+    def _report(self, step: int, metrics: Arrays) -> None:
+        if step == 1 or step == self._bar.total or step % _LOG_EVERY == 0:
+            values = {name: float(value) for name, value in jax.device_get(metrics).items()}
+            self._bar.set_postfix(values, refresh=False)
+            for name, value in values.items():
+                if self._writer:
+                    self._writer.add_scalar(f"{self._phase}/{name}", value, self._earlier_steps + step)
+                if not math.isfinite(value):
+                    raise diverged(self._phase, step)
+        self._bar.update()
+
+
+@contextlib.contextmanager
+def watch(phase: str, steps: range, earlier_steps: int, log_folder: Path | None) -> Iterator[Monitor]:
+    """`steps` are those still to run, counted from 1. The log counts on through all phases."""
+    with contextlib.ExitStack() as stack:
+        bar = stack.enter_context(tqdm(desc=phase, initial=steps[0] - 1, total=steps[-1], unit="step", mininterval=1))
+        # `purge_step` hides what a killed run logged after its last checkpoint.
+        writer = SummaryWriter(str(log_folder), purge_step=earlier_steps + steps[0]) if log_folder else None
+        if writer:
+            stack.enter_context(writer)
+        yield Monitor(phase, bar, writer, earlier_steps)

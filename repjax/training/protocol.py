@@ -1,0 +1,76 @@
+"""What a method gives the loop: a record of pure functions."""
+
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+import optax
+
+# The axis of devices inside a step: give it to batch norm.
+DEVICE_AXIS = "devices"
+
+# Nested dictionaries of arrays. "params" holds one entry per network; the other collections
+# ("batch_stats", a code bank, fitted densities) are the method's own, and are saved with it.
+Variables = dict[str, Any]
+Arrays = dict[str, jax.Array]
+
+
+class Batch(NamedTuple):
+    images: jax.Array  # [B, H, W, C] in [0, 1]
+    labels: jax.Array  # [B]: the class, numbered from 0
+    indices: jax.Array  # [B]: the position in the training set
+
+
+class State(NamedTuple):
+    step: jax.Array  # within the phase
+    seed: jax.Array  # key data, from which each step's keys derive
+    variables: Variables
+    optimizer_states: dict[str, optax.OptState]
+
+    def with_variables(self, **collections: Any) -> "State":
+        return self._replace(variables={**self.variables, **collections})
+
+
+class Optimizer(NamedTuple):
+    transformation: optax.GradientTransformation
+    networks: tuple[str, ...]  # the entries of "params" that it trains; optimisers may overlap
+
+
+# update(state, optimizer name, {network: gradient}): averages over devices and takes that optimiser's step.
+Update = Callable[[State, str, dict[str, Any]], State]
+
+# step(state, this device's share of the batch, one key per example, update) -> (state, scalar metrics).
+# An example's key does not depend on the number of devices.
+Step = Callable[[State, Batch, jax.Array, Update], tuple[State, Arrays]]
+
+# sweep(function, variables): function(variables, batch) over the training set, one row per example, in order.
+Sweep = Callable[[Callable[[Variables, Batch], Arrays], Variables], dict[str, np.ndarray]]
+
+
+@dataclasses.dataclass(frozen=True)
+class Phase:
+    """`prepare` runs once, before the first step. A phase may consist of nothing else."""
+
+    name: str
+    steps: int = 0
+    step: Step | None = None
+    optimizers: Mapping[str, Optimizer] = dataclasses.field(default_factory=dict)
+    prepare: Callable[[Variables, Sweep], Variables] | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Method:
+    init: Callable[[jax.Array], Variables]
+    phases: Sequence[Phase]
+    # By task: output(variables, images) -> one row per image. "detect" gives "score" and "heatmap".
+    outputs: Mapping[str, Callable[[Variables, jax.Array], Arrays]]
+
+
+class DataShape(NamedTuple):
+    """All that a method may know of its data when it is built."""
+
+    image: tuple[int, int, int]
+    examples: int
+    classes: int

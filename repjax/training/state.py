@@ -1,0 +1,50 @@
+"""The state and the batches that a phase starts from."""
+
+from collections.abc import Callable, Iterator
+
+import jax
+import numpy as np
+
+from repjax.data import images
+from repjax.data.examples import Examples, shuffled_batches
+from repjax.training import parallel
+from repjax.training.prediction import Predictor
+from repjax.training.protocol import Arrays, Batch, Method, Phase, State, Variables
+
+
+def initial_variables(method: Method, seed: int) -> Variables:
+    # The default generator takes three times as long to compile for a network's many shapes.
+    return jax.jit(method.init)(jax.random.key(seed, impl="rbg"))
+
+
+def prepared(phase: Phase, variables: Variables, examples: Examples, batch_size: int) -> Variables:
+    def sweep(function: Callable[[Variables, Batch], Arrays], variables: Variables) -> dict[str, np.ndarray]:
+        predictor = Predictor(function, variables, batch_size)
+        indices, size = np.arange(len(examples), dtype=np.int32), predictor.batch_size
+        return predictor(_batch(examples, indices[start : start + size]) for start in range(0, len(examples), size))
+
+    return phase.prepare(variables, sweep) if phase.prepare else variables
+
+
+def initial_state(phase: Phase, variables: Variables, seed: tuple[int, int]) -> State:
+    """`seed` is the run's seed and the phase's position."""
+
+    def start(variables: Variables) -> State:
+        optimizer_states = {
+            name: optimizer.transformation.init(parallel.trained_params(optimizer, variables))
+            for name, optimizer in phase.optimizers.items()
+        }
+        key_data = jax.random.key_data(jax.random.key(np.random.SeedSequence(seed).generate_state(1)[0]))
+        return State(jax.numpy.int32(0), key_data, variables, optimizer_states)
+
+    # Jitting also copies: a step cannot consume one buffer twice, as a frozen copy of a network would have it do.
+    return parallel.replicate(jax.jit(start)(variables))
+
+
+def sharded_batches(examples: Examples, batch_size: int, seed: tuple[int, int], first_step: int) -> Iterator[Batch]:
+    for indices in shuffled_batches(len(examples), batch_size, seed, first_step):
+        yield parallel.shard(_batch(examples, indices))
+
+
+def _batch(examples: Examples, indices: np.ndarray) -> Batch:
+    return Batch(images.to_unit_range(examples.pixels[indices]), examples.labels[indices], indices)
