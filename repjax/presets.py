@@ -87,6 +87,6 @@ def _describe(error: pydantic.ValidationError) -> str:
     problem = error.errors()[0]
     field = ".".join(map(str, problem["loc"]))
     if problem["type"] in ("extra_forbidden", "no_such_attribute"):
-        return f"unknown config field {field!r}; `repjax presets NAME` lists a preset's fields"
+        return f"unknown config field {field!r}; `repjax presets --config=NAME` lists a preset's fields"
     message = problem["msg"].removeprefix("Value error, ")
     return f"config field {field} cannot be {problem['input']!r}: {message}" if field else f"config: {message}"

@@ -63,7 +63,8 @@ def resize(pixels: np.ndarray, height: int, width: int) -> np.ndarray:
     if pixels.shape[:2] == (height, width):
         return pixels
     planes = (Image.fromarray(plane.astype(np.float32)) for plane in np.moveaxis(pixels, 2, 0))
-    return _rounded(np.dstack([plane.resize((width, height), Image.Resampling.BILINEAR) for plane in planes]))
+    resized = [np.asarray(plane.resize((width, height), Image.Resampling.BILINEAR)) for plane in planes]
+    return _rounded(np.dstack(resized))
 
 
 def is_grey(pixels: np.ndarray) -> bool:

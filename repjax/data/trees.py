@@ -84,7 +84,7 @@ def _arrange(root: Path, files: Iterable[str], read_bytes: Callable[[str], bytes
     ]
     if skipped and items:
         what = "not images, or outside train and test" if is_split else "not images"
-        _log.warning("skipped %d files in %s (%s): %s", len(skipped), root, what, listing(skipped, most=3))
+        _log.warning("skipped %d file(s) in %s (%s): %s", len(skipped), root, what, listing(skipped, most=3))
     return Source(str(root), items, frozenset(labels.values()))
 
 

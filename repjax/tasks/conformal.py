@@ -21,6 +21,13 @@ def p_values(calibration_scores: np.ndarray, scores: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(scores), np.nan, (1 + at_least_as_high) / (1 + count))
 
 
+def threshold(calibration_scores: np.ndarray, rate: float) -> float | None:
+    """The score above which the p-value is at most `rate`, if there is one."""
+    ordered = np.sort(calibration_scores)
+    low_enough = p_values(ordered, np.nextafter(ordered, np.inf)) <= rate
+    return float(ordered[low_enough][0]) if low_enough.any() else None
+
+
 def scores_needed(rate: float) -> int:
     """The fewest held-back scores with which a p-value can get as low as `rate`."""
     if not 1e-12 < rate < 1:

@@ -24,6 +24,7 @@ class Detection:
     heatmap: np.ndarray = dataclasses.field(repr=False)  # [N, size, size], over the whole image
     error: np.ndarray
     false_alarm_rate: float
+    threshold: float | None  # a higher score is an anomaly
     shortfall: str | None  # why the model can give no verdicts at that rate
 
     @functools.cached_property

@@ -47,7 +47,7 @@ def train(job: Job) -> Variables:
             variables = prepared(phase, variables, job.examples, job.batch_size)
         state = initial_state(phase, variables, (job.seed, index))
         if saved:
-            optimizer_states = jax.tree.structure(state.optimizer_states).unflatten(saved["optimizer_leaves"])
+            optimizer_states = jax.tree.unflatten(jax.tree.structure(state.optimizer_states), saved["optimizer_leaves"])
             state = parallel.replicate(state._replace(step=saved["steps"][-1], optimizer_states=optimizer_states))
         elif not job.lengths[index]:
             _save(job, index, state)

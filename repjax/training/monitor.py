@@ -5,6 +5,7 @@ import contextlib
 import math
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import jax
 from tensorboardX import SummaryWriter
@@ -23,7 +24,7 @@ def diverged(phase: str, step: int) -> RepjaxError:
 class Monitor:
     def __init__(self, phase: str, bar: tqdm, writer: SummaryWriter | None, earlier_steps: int) -> None:
         self._phase, self._bar, self._writer, self._earlier_steps = phase, bar, writer, earlier_steps
-        self._running: collections.deque[tuple[int, Arrays]] = collections.deque()
+        self._running: collections.deque[tuple[int, dict[str, Any]]] = collections.deque()
 
     def dispatched(self, step: int, metrics: Arrays) -> None:
         """Takes note of a step that may still be running, and reports those that have finished."""
@@ -54,8 +55,11 @@ def watch(phase: str, steps: range, earlier_steps: int, log_folder: Path | None)
     """`steps` are those still to run, counted from 1. The log counts on through all phases."""
     with contextlib.ExitStack() as stack:
         bar = stack.enter_context(tqdm(desc=phase, initial=steps[0] - 1, total=steps[-1], unit="step", mininterval=1))
-        # `purge_step` hides what a killed run logged after its last checkpoint.
-        writer = SummaryWriter(str(log_folder), purge_step=earlier_steps + steps[0]) if log_folder else None
-        if writer:
-            stack.enter_context(writer)
+        writer, first = None, earlier_steps + steps[0]
+        if log_folder:
+            # `purge_step` hides what a killed run logged after its last checkpoint. Without the suffix,
+            # two phases that start within one second would share a file name.
+            writer = stack.enter_context(
+                SummaryWriter(str(log_folder), purge_step=first, filename_suffix=f".{first:09}")
+            )
         yield Monitor(phase, bar, writer, earlier_steps)

@@ -18,9 +18,11 @@ Arrays = dict[str, jax.Array]
 
 
 class Batch(NamedTuple):
-    images: jax.Array  # [B, H, W, C] in [0, 1]
-    labels: jax.Array  # [B]: the class, numbered from 0
-    indices: jax.Array  # [B]: the position in the training set
+    """NumPy arrays on the host, JAX arrays inside a step."""
+
+    images: Any  # [B, H, W, C] in [0, 1]
+    labels: Any  # [B]: the class, numbered from 0
+    indices: Any  # [B]: the position in the training set
 
 
 class State(NamedTuple):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from repjax.data import images
@@ -35,7 +36,7 @@ def initial_state(phase: Phase, variables: Variables, seed: tuple[int, int]) -> 
             for name, optimizer in phase.optimizers.items()
         }
         key_data = jax.random.key_data(jax.random.key(np.random.SeedSequence(seed).generate_state(1)[0]))
-        return State(jax.numpy.int32(0), key_data, variables, optimizer_states)
+        return State(jnp.int32(0), key_data, variables, optimizer_states)
 
     # Jitting also copies: a step cannot consume one buffer twice, as a frozen copy of a network would have it do.
     return parallel.replicate(jax.jit(start)(variables))

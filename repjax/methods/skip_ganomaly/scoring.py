@@ -30,8 +30,8 @@ def residuals(
     if config.corruption.mask_grid:
         # Each pixel comes from the pass in which it was hidden.
         black = chessboard(config.corruption.mask_grid, x.shape[1:])
-        passes = (run(generator, "generator", jnp.where(hidden, 0, x)) for hidden in (black, ~black))
-        reconstruction = jnp.where(black, *passes)
+        on_black, on_white = (run(generator, "generator", jnp.where(hidden, 0, x)) for hidden in (black, ~black))
+        reconstruction = jnp.where(black, on_black, on_white)
     else:
         reconstruction = run(generator, "generator", x)
     real_features, fake_features = (run(discriminator, "discriminator", each)[1] for each in (x, reconstruction))

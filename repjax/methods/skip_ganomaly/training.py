@@ -21,7 +21,7 @@ def step(config: Config, state: State, batch: Batch, keys: jax.Array, update: Up
     x = 2 * batch.images - 1
     corrupted = jax.vmap(functools.partial(corrupt, config.corruption))(x, keys)
 
-    def both_losses(params: dict[str, Any]) -> tuple[jax.Array, tuple[dict[str, Any], Arrays]]:
+    def both_losses(params: dict[str, Any]) -> tuple[Arrays, tuple[dict[str, Any], Arrays]]:
         statistics = dict(state.variables["batch_stats"])
 
         def run(name: str, images: jax.Array) -> Any:

@@ -1,0 +1,3 @@
+from repjax.cli.main import run
+
+run()

@@ -1,0 +1,57 @@
+"""One self-contained HTML page: the plots, then the worst images."""
+
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from repjax.report import pictures
+from repjax.tasks.detect import Detection
+from repjax.tasks.evaluation import Evaluation
+
+MOST_IMAGES = 200
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("repjax.report", "."), autoescape=True, undefined=jinja2.StrictUndefined
+)
+
+
+def render(source_name: str, detection: Detection, evaluation: Evaluation | None) -> str:
+    scored = np.flatnonzero(detection.error == "")
+    worst = scored[np.argsort(-detection.score[scored], kind="stable")[:MOST_IMAGES]]
+    plots, hottest = {}, 1.0
+    if len(scored):
+        truth = evaluation.truth[scored] if evaluation else None
+        plots["Histogram of scores"] = pictures.histogram(detection.score[scored], truth, detection.threshold)
+        # A few extreme pixels should not leave every other map black.
+        hottest = float(np.quantile(detection.heatmap[worst], 0.999)) or 1.0
+    if evaluation:
+        at_threshold = evaluation.metrics["false_alarm_rate"], evaluation.metrics["recall"]
+        plots["ROC curve"] = pictures.roc(*evaluation.roc, at_threshold)
+    return _TEMPLATES.get_template("page.html").render(
+        source_name=source_name,
+        detection=detection,
+        scored=len(scored),
+        flagged=np.count_nonzero(detection.verdict == "anomaly"),
+        metrics=evaluation.metrics if evaluation else {},
+        plots=plots,
+        hottest=hottest,
+        colour_bar=pictures.colour_bar(),
+        cards=[_card(detection, index, hottest) for index in worst],
+        failures=[(item.path, error) for item, error in zip(detection.items, detection.error, strict=True) if error],
+    )
+
+
+def _card(detection: Detection, index: int, hottest: float) -> dict[str, Any]:
+    item = detection.items[index]
+    pixels = item.read()
+    return {
+        "path": item.path,
+        "label": item.label,
+        "score": detection.score[index],
+        "p_value": detection.p_value[index],
+        "verdict": detection.verdict[index],
+        "aspect": pixels.shape[1] / pixels.shape[0],
+        "image": pictures.thumbnail(pixels),
+        "heatmap": pictures.heatmap(detection.heatmap[index], hottest),
+    }
