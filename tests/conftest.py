@@ -1,0 +1,49 @@
+import os
+
+import jax
+import pytest
+
+import repjax
+from repjax.cli.main import main
+from tests.helpers import TINY, blobs, write_images
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _compilation_cache(tmp_path_factory):
+    """Many tests compile the same tiny networks. Subprocesses share the cache, and leave the user's alone."""
+    folder = str(tmp_path_factory.mktemp("compiled"))
+    os.environ["JAX_COMPILATION_CACHE_DIR"] = folder
+    jax.config.update("jax_compilation_cache_dir", folder)
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+
+
+@pytest.fixture(scope="session")
+def data(tmp_path_factory):
+    root = tmp_path_factory.mktemp("data")
+    write_images(root / "train" / "good", blobs(60, seed=0))
+    write_images(root / "test" / "good", blobs(20, seed=1))
+    write_images(root / "test" / "spot", blobs(10, seed=2, spotted=True))
+    return root
+
+
+@pytest.fixture(scope="session")
+def run(data, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("run")
+    repjax.fit(data, TINY, folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def model(run):
+    return repjax.load(run)
+
+
+@pytest.fixture
+def command(capsys):
+    """Runs the command in this process, and returns its status, output and error output."""
+
+    def call(*arguments):
+        status = main([str(argument) for argument in arguments])
+        return status, *capsys.readouterr()
+
+    return call

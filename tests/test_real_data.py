@@ -1,0 +1,30 @@
+"""The commands on real data sets, from the folder that REPJAX_DATA names."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.skipif("REPJAX_DATA" not in os.environ, reason="REPJAX_DATA is not set")
+
+
+@pytest.mark.parametrize(
+    ("name", "flags", "tested", "lowest_auroc"),
+    [
+        ("cifar10_jpeg.zip", ["--config=skip_ganomaly_cifar10", "--anomalous=airplane", "--max_steps=5"], 10_000, None),
+        ("magnetic_tile.zip", ["--max_steps=5"], 580, None),
+        ("mnist.npz", ["--normal=1", "--config.image_size=28", "--max_steps=150"], 10_000, 0.95),
+    ],
+    ids=["cifar10", "magnetic_tile", "mnist"],
+)
+def test_fit_and_eval(command, tmp_path, name, flags, tested, lowest_auroc):
+    data = f"--data={Path(os.environ['REPJAX_DATA']) / name}"
+    assert command("fit", data, *flags, f"--out={tmp_path}/run")[0] == 0
+    status, output, _ = command("eval", data, f"--model={tmp_path}/run", f"--out={tmp_path}/report")
+    metrics = json.loads(output)
+    assert status == 0
+    assert len((tmp_path / "report" / "scores.csv").read_text().splitlines()) == 1 + tested
+    assert metrics["false_alarm_rate"] < 0.12
+    if lowest_auroc:
+        assert metrics["auroc"] > lowest_auroc
