@@ -5,5 +5,5 @@ from repjax.methods.skip_ganomaly import Config
 
 def get_config() -> Config:
     config = Config(image_size=64, width=32, batch_size=32, epochs=10, min_steps=600)
-    config.corruption.mask_grid = 4
+    config.corruption.mask_grid = 8
     return config

@@ -10,7 +10,6 @@ best epoch on the test set.
 import itertools
 import math
 import tempfile
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -28,7 +27,7 @@ from repjax.methods.skip_ganomaly import Config
 CLASSES = flags.DEFINE_list("classes", None, "The anomalous classes to run. All by default.")
 
 # The winner of skip_ganomaly_search.
-BEST_SETTING: dict[str, Any] = {}
+BEST_SETTING = {"corruption.mask_grid": 8}
 NEIGHBOUR = 5
 
 

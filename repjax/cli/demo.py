@@ -10,8 +10,8 @@ from repjax.cli import options
 
 _NORMAL_DIGIT = 0
 _ODD_ONES = 40
-# The digits are 8×8, and few: a small network is enough.
-_OVERRIDES = {"image_size": 16, "width": 32}
+# The digits are 8×8, so a larger size would only cost time.
+_OVERRIDES = {"image_size": 16}
 
 
 def define(values: flags.FlagValues) -> None:

@@ -1,11 +1,28 @@
 """Process-wide settings, which the command may make and an import may not."""
 
+import ctypes
 import os
-from pathlib import Path
+import platform
+
+import platformdirs
+
+# From glibc's malloc.h.
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+# With more threads than this, one arena's lock could cost more than it saves.
+_MOST_CORES_FOR_ONE_ARENA = 8
 
 
 def tune() -> None:
-    """Call it before JAX is imported. Whatever the user has set stays."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "repjax" / "compiled"
-    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache))
+    """Call it before JAX is imported."""
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", platformdirs.user_cache_dir("repjax"))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.2")
+    if platform.libc_ver()[0] == "glibc" and (os.cpu_count() or 1) <= _MOST_CORES_FOR_ONE_ARENA:
+        _keep_freed_memory()
+
+
+def _keep_freed_memory() -> None:
+    """XLA:CPU frees its scratch space after every step, and faulting it in again takes a quarter of the next."""
+    mallopt = ctypes.CDLL(None).mallopt
+    mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+    mallopt(_M_MMAP_MAX, 0)
+    mallopt(_M_ARENA_MAX, 1)  # Only the main arena can hold a block that large.

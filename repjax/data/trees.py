@@ -63,8 +63,10 @@ def _arrange(root: Path, files: Iterable[str], read_bytes: Callable[[str], bytes
     folders = _without_wrappers(folders)
 
     tops = {member: inside[0].lower() if inside else "" for member, inside in folders.items()}
-    is_split = any(top in _PARTS for top in tops.values())
-    if is_split and part not in tops.values():
+    # Beside other folders, but none named train, "test" is just one more class.
+    present = set(tops.values()) - {_MASKS}
+    is_split = "train" in present or present == {"test"}
+    if is_split and part not in present:
         raise RepjaxError(f"{root} has no {part} part; to use another part, pass its folder")
     labels = {}
     for member, inside in folders.items():

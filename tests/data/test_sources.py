@@ -53,6 +53,10 @@ def test_a_lone_class_is_not_taken_for_a_wrapper(tree):
     assert listed(tree("good/monday/a.png", "good/tuesday/b.png")) == [("a.png", "good"), ("b.png", "good")]
 
 
+def test_a_stray_test_folder_hides_nothing(tree):
+    assert listed(tree("line1/a.png", "test/b.png"), "test") == [("a.png", "line1"), ("b.png", "test")]
+
+
 def test_fit_never_falls_back_on_the_test_part(tree):
     with pytest.raises(RepjaxError, match="no train part"):
         open_source(tree("test/good/a.png"), "train")

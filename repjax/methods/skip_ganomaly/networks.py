@@ -28,12 +28,14 @@ class Generator(nn.Module):
             x = DownConv(widths[level], name=f"down_{level}")(nn.leaky_relu(x, _SLOPE))
             if level < len(widths) - 1:
                 x = batch_norm(train=train, axis_name=self.axis_name, name=f"down_norm_{level}")(x)
+        x = nn.relu(x)
         for level in reversed(range(1, len(widths))):
             skip = skips.pop()
-            x = UpConv(widths[level - 1], name=f"up_{level}")(nn.relu(x), skip.shape[1:3])
+            x = UpConv(widths[level - 1], name=f"up_{level}")(x, skip.shape[1:3])
             x = batch_norm(train=train, axis_name=self.axis_name, name=f"up_norm_{level}")(x)
-            x = jnp.concatenate([skip, x], axis=-1)
-        return nn.tanh(UpConv(images.shape[3], use_bias=True, name="up_0")(nn.relu(x), images.shape[1:3]))
+            # Rectifying before joining leaves one joined map for the backward pass to keep, not two.
+            x = jnp.concatenate([nn.relu(skip), nn.relu(x)], axis=-1)
+        return nn.tanh(UpConv(images.shape[3], use_bias=True, name="up_0")(x, images.shape[1:3]))
 
 
 class Discriminator(nn.Module):

@@ -46,7 +46,8 @@ def step(config: Config, state: State, batch: Batch, keys: jax.Array, update: Up
         }
         return player_losses, (statistics, terms)
 
-    player_losses, pull_back, (statistics, terms) = jax.vjp(both_losses, state.variables["params"], has_aux=True)
+    player_losses, pull_back, by_products = jax.vjp(both_losses, state.variables["params"], has_aux=True)
+    statistics, terms = by_products
     for player in networks:
         # The compiler drops whatever only the other player's weights would need.
         (gradients,) = pull_back({name: jnp.float32(name == player) for name in networks})
