@@ -1,4 +1,9 @@
-"""The default: good images in, odd ones found. Skip-GANomaly on masked input at 64×64."""
+"""The default: good images in, odd ones found. Skip-GANomaly on masked input at 64×64.
+
+    repjax fit --data=good/ --out=run
+
+About two minutes on two CPU cores for a small folder. The results are in docs/skip-ganomaly.md.
+"""
 
 from repjax.methods.skip_ganomaly import Config
 

@@ -2,7 +2,7 @@
 
     repjax fit --config=skip_ganomaly_cifar10 --data=cifar10.zip --anomalous=airplane --out=run
 
-About an hour on two CPU cores. The results are in docs/skip-ganomaly.md.
+The 17,188 steps should take about an hour on two CPU cores. A shorter run is in docs/skip-ganomaly.md.
 """
 
 from repjax.methods.skip_ganomaly import Config

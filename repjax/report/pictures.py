@@ -22,8 +22,8 @@ def histogram(scores: np.ndarray, truth: np.ndarray | None, threshold: float | N
     if truth is None:
         axes.hist(scores, bins, color=_NORMAL, label="all images")
     else:
-        axes.hist(scores[~truth], bins, color=_NORMAL, alpha=0.65, label="normal classes")
-        axes.hist(scores[truth], bins, color=_ANOMALOUS, alpha=0.65, label="anomalous classes")
+        axes.hist(scores[~truth], bins, color=_NORMAL, histtype="step", linewidth=1.8, zorder=2, label="normal classes")
+        axes.hist(scores[truth], bins, color=_ANOMALOUS, alpha=0.5, label="anomalous classes")
     if threshold is not None:
         axes.axvline(threshold, color="black", linestyle="--", linewidth=1, label="threshold")
     axes.legend(frameon=False)

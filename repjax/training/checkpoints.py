@@ -9,9 +9,11 @@ from orbax.checkpoint import v1 as ocp
 from repjax.errors import RepjaxError
 
 
-def _open(folder: Path) -> ocp.training.Checkpointer:
+def _open(folder: Path, *, writing: bool = False) -> ocp.training.Checkpointer:
+    """Only the writer may clear away what a kill left half saved: a reader could meet a save in progress."""
+    keep_newest = ocp.training.preservation_policies.LatestN(1)
     return ocp.training.Checkpointer(
-        folder.absolute(), preservation_policy=ocp.training.preservation_policies.LatestN(1)
+        folder.absolute(), preservation_policy=keep_newest, cleanup_tmp_directories=writing
     )
 
 
@@ -25,7 +27,7 @@ def newest(folder: Path) -> int | None:
 
 def save(folder: Path, number: int, tree: Any) -> None:
     """The older snapshot goes only once this one is complete."""
-    with _open(folder) as checkpointer:
+    with _open(folder, writing=True) as checkpointer:
         checkpointer.save(number, jax.device_get(tree))
 
 

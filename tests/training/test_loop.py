@@ -86,6 +86,8 @@ def test_resuming_is_exact(calls, tmp_path, monkeypatch, saves_before_the_kill):
     monkeypatch.setattr(loop, "CHECKPOINT_SHARE", np.inf)
     with pytest.raises(KeyboardInterrupt):
         loop.train(job)
+    if saves_before_the_kill < 7:
+        (tmp_path / "checkpoints" / "99.orbax-checkpoint-tmp").mkdir()  # as a kill in mid-save leaves it
     chex.assert_trees_all_equal(jax.device_get(loop.train(job)), jax.device_get(expected))
     assert (calls["save"], calls["prepare"]) == (7, 1)
     assert len(list((tmp_path / "checkpoints").iterdir())) == 1
