@@ -67,17 +67,23 @@ def paper_losses(generator, discriminator, x):
     }
 
 
-def test_the_papers_step_matches_stock_layers_and_separate_gradients():
-    method, images = build(), np.random.default_rng(0).random((4, 32, 32, 3), "f")
-    variables = initial_variables(method, seed=0)
+@pytest.fixture(params=["float32", "float64"])
+def dtype(request):
+    with jax.enable_x64(request.param == "float64"):
+        yield request.param
+
+
+def test_the_papers_step_matches_stock_layers_and_separate_gradients(dtype):
+    method, images = build(), np.random.default_rng(0).random((4, 32, 32, 3), dtype)
+    variables = jax.tree.map(lambda leaf: leaf.astype(dtype), initial_variables(method, seed=0))
     gradients, _, metrics = step_once(method.phases[0], variables, images)
     arguments = variables["params"]["generator"], variables["params"]["discriminator"], 2 * images - 1
     for position, player in enumerate(["generator", "discriminator"]):
         function = jax.value_and_grad(lambda *arguments, player=player: paper_losses(*arguments)[player], position)
         value, expected = jax.jit(function)(*arguments)
         assert metrics[player] == pytest.approx(float(value), rel=1e-5)
-        # Rounding puts the odd activation on the other side of a ReLU; the layers alone agree to 1e-5.
-        assert_close(gradients[player], expected, 5e-3)
+        # In float32, rounding puts the odd activation on the other side of a ReLU.
+        assert_close(gradients[player], expected, 5e-3 if dtype == "float32" else 1e-9)
 
 
 def test_the_networks_have_the_papers_sizes_and_initialisation():

@@ -50,6 +50,6 @@ def step(config: Config, state: State, batch: Batch, keys: jax.Array, update: Up
     statistics, terms = by_products
     for player in networks:
         # The compiler drops whatever only the other player's weights would need.
-        (gradients,) = pull_back({name: jnp.float32(name == player) for name in networks})
+        (gradients,) = pull_back({name: jnp.full_like(loss, name == player) for name, loss in player_losses.items()})
         state = update(state, player, {player: gradients[player]})
     return state.with_variables(batch_stats=statistics), player_losses | terms
