@@ -9,12 +9,12 @@ import optax
 
 from repjax.methods.skip_ganomaly import scoring, training
 from repjax.methods.skip_ganomaly.config import Config
-from repjax.methods.skip_ganomaly.networks import Discriminator, Generator
+from repjax.methods.skip_ganomaly.networks import players
 from repjax.training.protocol import DataShape, Method, Optimizer, Phase, Variables
 
 
 def build(config: Config, data: DataShape) -> Method:
-    networks = {"generator": Generator(config.width), "discriminator": Discriminator(config.width, config.features)}
+    networks = players(config)
 
     def init(key: jax.Array) -> Variables:
         variables: Variables = {"params": {}, "batch_stats": {}}

@@ -4,6 +4,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from repjax.methods.skip_ganomaly.config import Config
 from repjax.nn import DownConv, UpConv, batch_norm
 
 _SLOPE = 0.2
@@ -56,3 +57,11 @@ class Discriminator(nn.Module):
         normal = nn.initializers.normal(0.02)
         features = nn.Dense(self.features, use_bias=False, kernel_init=normal, name="features")(x.reshape(len(x), -1))
         return nn.Dense(1, use_bias=False, kernel_init=normal, name="logit")(features)[:, 0], features
+
+
+def players(config: Config, axis_name: str | None = None) -> dict[str, nn.Module]:
+    """Both networks, by the names that their variables are stored under."""
+    return {
+        "generator": Generator(config.width, axis_name),
+        "discriminator": Discriminator(config.width, config.features, axis_name),
+    }

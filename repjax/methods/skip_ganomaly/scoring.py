@@ -2,14 +2,13 @@
 
 from typing import Any
 
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
 from repjax import losses
 from repjax.methods.skip_ganomaly.config import Config
 from repjax.methods.skip_ganomaly.corruption import chessboard
-from repjax.methods.skip_ganomaly.networks import Discriminator, Generator
+from repjax.methods.skip_ganomaly.networks import players
 from repjax.training.protocol import Arrays, Variables
 
 
@@ -21,20 +20,21 @@ def residuals(
     `batch_statistics` makes each result depend on the rest of its batch. It exists to measure that leak.
     """
 
-    def run(network: nn.Module, name: str, images: jax.Array) -> Any:
-        own = {collection: entries.get(name, {}) for collection, entries in variables.items()}
-        return network.apply(own, images, train=batch_statistics, mutable="batch_stats")[0]
+    networks = players(config)
 
-    generator, discriminator = Generator(config.width), Discriminator(config.width, config.features)
+    def run(name: str, images: jax.Array) -> Any:
+        own = {collection: entries.get(name, {}) for collection, entries in variables.items()}
+        return networks[name].apply(own, images, train=batch_statistics, mutable="batch_stats")[0]
+
     x = 2 * images - 1
     if config.corruption.mask_grid:
         # Each pixel comes from the pass in which it was hidden.
         black = chessboard(config.corruption.mask_grid, x.shape[1:])
-        on_black, on_white = (run(generator, "generator", jnp.where(hidden, 0, x)) for hidden in (black, ~black))
+        on_black, on_white = (run("generator", jnp.where(hidden, 0, x)) for hidden in (black, ~black))
         reconstruction = jnp.where(black, on_black, on_white)
     else:
-        reconstruction = run(generator, "generator", x)
-    real_features, fake_features = (run(discriminator, "discriminator", each)[1] for each in (x, reconstruction))
+        reconstruction = run("generator", x)
+    real_features, fake_features = (run("discriminator", each)[1] for each in (x, reconstruction))
     return x - reconstruction, losses.latent_loss(real_features, fake_features)
 
 

@@ -9,15 +9,12 @@ import jax.numpy as jnp
 from repjax import losses
 from repjax.methods.skip_ganomaly.config import Config
 from repjax.methods.skip_ganomaly.corruption import corrupt
-from repjax.methods.skip_ganomaly.networks import Discriminator, Generator
+from repjax.methods.skip_ganomaly.networks import players
 from repjax.training.protocol import DEVICE_AXIS, Arrays, Batch, State, Update
 
 
 def step(config: Config, state: State, batch: Batch, keys: jax.Array, update: Update) -> tuple[State, Arrays]:
-    networks = {
-        "generator": Generator(config.width, DEVICE_AXIS),
-        "discriminator": Discriminator(config.width, config.features, DEVICE_AXIS),
-    }
+    networks = players(config, DEVICE_AXIS)
     x = 2 * batch.images - 1
     corrupted = jax.vmap(functools.partial(corrupt, config.corruption))(x, keys)
 
