@@ -1,17 +1,55 @@
 """The settings that every method has. Each method's own `Config` extends them."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 import pydantic
 from pydantic import Field, PositiveInt
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
+# None: one channel if every training image is grey, otherwise three.
+Channels = Annotated[Literal[1, 3], pydantic.BeforeValidator(int)] | None
 
 
 class Section(pydantic.BaseModel):
     """A group of settings that rejects unknown names and bad values, on assignment too."""
 
     model_config = pydantic.ConfigDict(extra="forbid", validate_assignment=True, allow_inf_nan=False)
+
+
+class InputSpec(NamedTuple):
+    """What a model reads from its data."""
+
+    size: int
+    channels: int | None = None
+    frames: int = 0  # of each video; 0: the model reads images
+    streams: tuple[str, ...] = ("rgb",)
+    boxes: bool = False
+    split: int = 1  # where a data set comes with several
+
+    @property
+    def noun(self) -> str:
+        return "video" if self.frames else "image"
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of one example's pixels."""
+        return (len(self.streams), self.frames) * bool(self.frames) + (self.size, self.size, self.channels or 3)
+
+
+class Config(Section):
+    method: str
+    task: str
+    image_size: int = Field(default=32, ge=8)
+    channels: Channels = None
+    batch_size: PositiveInt = 64
+
+    @property
+    def input_spec(self) -> InputSpec:
+        return InputSpec(self.image_size, self.channels)
+
+    @property
+    def prediction_batch_size(self) -> int:
+        return self.batch_size
 
 
 class Calibration(Section):
@@ -21,10 +59,6 @@ class Calibration(Section):
     max_images: PositiveInt = 1000
 
 
-class Config(Section):
-    method: str
-    image_size: int = Field(default=32, ge=8)
-    # None: one channel if every training image is grey, otherwise three.
-    channels: Annotated[Literal[1, 3], pydantic.BeforeValidator(int)] | None = None
-    batch_size: PositiveInt = 64
+class DetectorConfig(Config):
+    task: Literal["detect"] = "detect"
     calibration: Calibration = Calibration()

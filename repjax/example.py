@@ -3,10 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
+import jax
 import numpy as np
 
 from repjax import methods, presets
+from repjax.config import Config
 from repjax.data.examples import Examples
+from repjax.errors import RepjaxError
 from repjax.training import parallel
 from repjax.training.protocol import Batch, DataShape, State
 from repjax.training.state import initial_state, initial_variables, prepared, sharded_batches
@@ -22,18 +25,30 @@ def example_step(
     As in `fit`, the step reuses the buffers of the state that it is given: go on with the one it returns.
     """
     resolved = presets.resolve(config, overrides)
-    size, batch_size = resolved.image_size, resolved.batch_size
+    batch_size, spec = resolved.batch_size, resolved.input_spec
     parallel.check_batch_size(batch_size)
-    shape = DataShape((size, size, resolved.channels or 3), batch_size, _CLASSES)
     random = np.random.default_rng(0)
-    examples = Examples(
-        random.integers(2**16, size=(batch_size, *shape.image), dtype=np.uint16),
-        random.integers(_CLASSES, size=batch_size, dtype=np.int32),
-    )
+    examples = Examples(_inputs(resolved, random), random.integers(_CLASSES, size=batch_size, dtype=np.int32))
+    shape = DataShape((spec.size, spec.size, spec.shape[-1]), batch_size, _CLASSES)
     method = methods.find(resolved.method).build(resolved, shape)
-    last = max(index for index, phase in enumerate(method.phases) if phase.steps)
+    last = max((index for index, phase in enumerate(method.phases) if phase.steps), default=None)
+    if last is None:
+        raise RepjaxError("this config fits without training steps, so it has none to time")
     variables = initial_variables(method, seed=0)
     for phase in method.phases[: last + 1]:
-        variables = prepared(phase, variables, examples, batch_size)
+        variables = prepared(phase, variables, examples, resolved.prediction_batch_size)
     state = initial_state(method.phases[last], variables, (0, last))
     return parallel.compile_step(method.phases[last]), state, next(sharded_batches(examples, batch_size, (0, last), 0))
+
+
+def _inputs(config: Config, random: np.random.Generator) -> Any:
+    """Pixels, or what stands in for a frozen network's descriptors: a step never runs that network."""
+    shape = (config.batch_size, *config.input_spec.shape)
+    if (network := methods.frozen(config)) is None:
+        return random.integers(2**16, size=shape, dtype=np.uint16)
+
+    def noise(like: jax.ShapeDtypeStruct) -> np.ndarray:
+        rows = (random.random(like.shape[1:], np.float32) / like.shape[-1] ** 0.5 for _ in range(like.shape[0]))
+        return np.stack([row.astype(like.dtype) for row in rows])
+
+    return jax.tree.map(noise, jax.eval_shape(network.describe, network.shapes(), jax.ShapeDtypeStruct(shape, "f")))

@@ -1,4 +1,4 @@
-"""From data and a config to a calibrated model."""
+"""From data and a config to a model."""
 
 import logging
 from collections.abc import Mapping
@@ -8,17 +8,20 @@ from typing import Any
 import jax
 import numpy as np
 
-from repjax import presets, runs
-from repjax.config import Config
+from repjax import methods, presets, runs
+from repjax.config import Config, DetectorConfig
 from repjax.data import classes, examples
 from repjax.data.classes import Classes
+from repjax.data.examples import Examples
 from repjax.data.items import Source
 from repjax.data.sources import open_source
 from repjax.errors import RepjaxError, listing
 from repjax.files import PathLike
-from repjax.model import Model, build_method, load
+from repjax.model import Model, build_method, load, save
 from repjax.tasks import conformal
 from repjax.training import checkpoints, loop, parallel
+from repjax.training.prediction import Predictor
+from repjax.training.protocol import Variables
 
 _log = logging.getLogger(__name__)
 
@@ -35,17 +38,17 @@ def fit(
     normal: Classes = None,
     anomalous: Classes = None,
 ) -> Model:
-    """Learns what normal images look like, holding some back to calibrate the scores.
+    """Learns the preset's task: what normal images look like, or how to tell classes apart.
 
     Args:
-        data: an image, a folder, a .zip, .npy or .npz file, an array, or a list of images.
+        data: an image, a video, a folder, a .zip, .npy or .npz file, an array, or a list of images.
         config: a preset's name, a .py file with `get_config()`, or a config.
         out: the run folder. The same call resumes it. None keeps the model in memory only.
         seed: fixes the weights, the order of the data, the noise and which images are held back.
         overrides: config fields by dotted name, as in `{"optimizer.learning_rate": 1e-4}`.
         max_steps: caps each training phase.
         labels: the class of each image of an array.
-        normal: the classes to learn from. By default those named good or normal, or the only one.
+        normal: the classes that a detector learns from. By default those named good or normal, or the only one.
         anomalous: the classes to leave out, instead.
     """
     resolved = presets.resolve(config, overrides)
@@ -56,14 +59,28 @@ def fit(
     folder = None if out is None else Path(out).expanduser()
     if folder:
         runs.check_free(folder, config=resolved.model_dump(), seed=seed)
-    source = open_source(data, "train", labels)
-    normal_classes = sorted(classes.normal_for_training(source, normal, anomalous))
+    source = open_source(data, "train", labels, resolved.input_spec)
+    if isinstance(resolved, DetectorConfig):
+        learnt = sorted(classes.normal_for_training(source, normal, anomalous))
+    else:
+        classes.refuse_for_classifier(normal=normal, anomalous=anomalous)
+        learnt = sorted(classes.for_classifier(source))
     parallel.check_batch_size(resolved.batch_size)
 
-    record, training, held_back = _read(source, normal_classes, resolved, seed)
-    job = loop.Job(build_method(record), training, resolved.batch_size, seed, max_steps, folder)
+    loaded, frozen = _read(source, learnt, resolved)
+    training, held_back = _split(loaded.examples, resolved, seed, source.name)
+    record = runs.Record(
+        config=resolved.model_dump(),
+        seed=seed,
+        classes=learnt,
+        image_shape=loaded.image_shape,
+        training_images=len(training),
+        data=loaded.fingerprint,
+    )
+    method = build_method(record)
+    job = loop.Job(method, training, resolved.batch_size, seed, max_steps, folder, resolved.prediction_batch_size)
     if not folder:
-        return _train(job, record, held_back)
+        return _train(job, record, frozen, held_back)
     with runs.claim(folder, record):
         steps, finished_steps = sum(job.lengths), checkpoints.newest(runs.model_folder(folder))
         if finished_steps == steps:
@@ -71,40 +88,49 @@ def fit(
             return load(folder)
         if finished_steps and finished_steps > steps:
             raise RepjaxError(f"{folder} has already trained for {finished_steps} steps; pass another --out")
-        model = _train(job, record, held_back)
-        tree = {"variables": model.variables, "calibration_scores": model.calibration_scores}
-        checkpoints.save(runs.model_folder(folder), steps, tree)
+        model = _train(job, record, frozen, held_back)
+        save(model, folder, steps)
         return model
 
 
-def _read(
-    source: Source, normal_classes: list[str], config: Config, seed: int
-) -> tuple[runs.Record, examples.Examples, np.ndarray]:
-    """The run's record, its training set, and the pixels of the held-back images."""
-    items = [item for item in source.items if item.label in normal_classes]
-    good = examples.load(items, normal_classes, config.image_size, config.channels)
-    if len(good) < 2:
-        raise RepjaxError(f"{source.name} has one good image; it takes two, as one is held back for calibration")
-    order = np.random.default_rng(seed).permutation(len(good))
-    held_back, training = np.split(order, [conformal.held_back_count(len(good), config.calibration)])
-    record = runs.Record(
-        config=config.model_dump(),
-        seed=seed,
-        classes=normal_classes,
-        image_shape=good.pixels.shape[1:],
-        training_images=len(training),
-        data=good.fingerprint(),
-    )
+def _read(source: Source, learnt: list[str], config: Config) -> tuple[examples.Loaded, Variables | None]:
+    """The examples of these classes, and the weights of the frozen network that they have passed through."""
+    spec, items = config.input_spec, [item for item in source.items if item.label in learnt]
     if len(items) < len(source.items):
-        _log.info("using %d of %d images: %s", len(items), len(source.items), listing(normal_classes))
-    return record, good[np.sort(training)], good.pixels[held_back]
+        _log.info("using %d of %d %ss: %s", len(items), len(source.items), spec.noun, listing(learnt))
+    weights = None
+    describe: examples.Describe = iter
+    if network := methods.frozen(config):
+        weights = network.load()
+        describe = Predictor(network.describe, weights, config.prediction_batch_size).each
+    loaded = examples.load(items, learnt, spec, describe)
+    if not isinstance(config, DetectorConfig):
+        counts, names = np.bincount(loaded.examples.labels, minlength=len(learnt)), np.array(learnt)
+        if not counts.all():
+            raise RepjaxError(f"no {spec.noun} of {listing(names[counts == 0])} could be read; fix or remove the class")
+        if (counts == 1).any():
+            _log.warning("a class with one %s is seldom recognised: %s", spec.noun, listing(names[counts == 1]))
+    return loaded, weights
 
 
-def _train(job: loop.Job, record: runs.Record, held_back: np.ndarray) -> Model:
+def _split(everything: Examples, config: Config, seed: int, name: str) -> tuple[Examples, Examples | None]:
+    """The training set, and what a detector holds back from it."""
+    if not isinstance(config, DetectorConfig):
+        return everything, None
+    if len(everything) < 2:
+        raise RepjaxError(f"{name} has one good image; it takes two, as one is held back for calibration")
+    order = np.random.default_rng(seed).permutation(len(everything))
+    held_back, training = np.split(order, [conformal.held_back_count(len(everything), config.calibration)])
+    return everything.subset(np.sort(training)), everything.subset(held_back)
+
+
+def _train(job: loop.Job, record: runs.Record, frozen: Variables | None, held_back: Examples | None) -> Model:
     devices = f"{jax.local_device_count()} × {jax.local_devices()[0].device_kind}"
-    _log.info("training on %d images with %s; %d are held back", len(job.examples), devices, len(held_back))
-    model = Model(record, loop.train(job), calibration_scores=np.empty(0))
-    model.calibrate(held_back)
-    if shortfall := conformal.shortfall(conformal.DEFAULT_RATE, len(held_back), model.config.calibration):
-        _log.warning("%s", shortfall)
+    kept = f"; {len(held_back)} more are held back" if held_back else ""
+    _log.info("training on %d examples with %s%s", len(job.examples), devices, kept)
+    model = Model(record, loop.train(job), frozen=frozen)
+    if held_back and isinstance(model.config, DetectorConfig):
+        model.calibrate(held_back.take())
+        if shortfall := conformal.shortfall(conformal.DEFAULT_RATE, len(held_back), model.config.calibration):
+            _log.warning("%s", shortfall)
     return model

@@ -23,7 +23,7 @@ class Record(pydantic.BaseModel):
     format_version: int = FORMAT_VERSION
     config: dict[str, Any]
     seed: int
-    classes: list[str]  # the normal ones, in the order of their labels
+    classes: list[str]  # those trained on, in the order of their labels
     image_shape: tuple[int, int, int]
     training_images: int
     data: str  # a fingerprint of the decoded images

@@ -44,7 +44,7 @@ def test_held_back_images_are_never_trained_on(monkeypatch):
     monkeypatch.setattr(loop, "train", lambda job: jobs.append(job) or train(job))
     images = blobs(60, seed=0)
     model = repjax.fit(images, TINY, max_steps=2)
-    trained_on = model.score(jobs[0].examples.pixels).score
+    trained_on = model.score(jobs[0].examples.take()).score
     assert (len(trained_on), len(model.calibration_scores)) == (41, 19)
     np.testing.assert_array_equal(np.sort([*trained_on, *model.calibration_scores]), np.sort(model.score(images).score))
 

@@ -9,6 +9,7 @@ from absl import flags
 
 import repjax
 from repjax import losses
+from repjax.config import InputSpec
 from repjax.data import examples, images
 from repjax.data.sources import open_source
 from repjax.methods.skip_ganomaly import Config, scoring
@@ -34,7 +35,9 @@ class Data:
 def load() -> Data:
     train_source, test_source = open_source(DATA.value, "train"), open_source(DATA.value, "test")
     classes = sorted(train_source.classes)
-    train, test = (examples.load(source.items, classes, size=32, channels=3) for source in (train_source, test_source))
+    train, test = (
+        examples.load(source.items, classes, InputSpec(32, 3)).examples for source in (train_source, test_source)
+    )
     is_validation = np.zeros(len(train), bool)
     for label in range(len(classes)):
         is_validation[np.flatnonzero(train.labels == label)[:VALIDATION_PER_CLASS]] = True

@@ -59,9 +59,9 @@ def paper_aurocs(train: np.ndarray, test: np.ndarray, truth: np.ndarray) -> tupl
 
 def column(data: cifar10.Data, anomalous: int) -> dict[str, float]:
     is_anomalous = data.train.labels == anomalous
-    train = data.train.pixels[~is_anomalous]
+    train, left_out = (data.train.take(np.flatnonzero(chosen)) for chosen in (~is_anomalous, is_anomalous))
     parts = [data.test.labels != anomalous, data.test.labels == anomalous]
-    test = np.concatenate([*(data.test.pixels[part] for part in parts), data.train.pixels[is_anomalous]])
+    test = np.concatenate([*(data.test.take(np.flatnonzero(part)) for part in parts), left_out])
     truth = np.arange(len(test)) >= parts[0].sum()
     # The search saw some of the anomalous images, so they do not count for its winner.
     unseen = np.concatenate([np.ones(len(data.test), bool), ~data.is_validation[is_anomalous]])

@@ -30,16 +30,16 @@ SCORES = [("l1", 1.0), ("l1", 0.9), ("l1", 0.5), ("l2", 1.0), ("l2", 0.9), ("l2"
 
 def aurocs(data: cifar10.Data, anomalous: int, overrides: dict[str, Any]) -> list[float]:
     """One per entry of SCORES."""
-    train = data.train[~data.is_validation & (data.train.labels != anomalous)]
-    validation = data.train[data.is_validation]
+    train = data.train.subset(np.flatnonzero(~data.is_validation & (data.train.labels != anomalous)))
+    validation = data.train.subset(np.flatnonzero(data.is_validation))
     model = repjax.fit(
-        train.pixels,
+        train.take(),
         cifar10.PRESET,
         seed=cifar10.SEED.value,
         overrides={"width": WIDTH.value, **overrides},
         max_steps=cifar10.MAX_STEPS.value,
     )
-    terms = cifar10.score_terms(model, validation.pixels)
+    terms = cifar10.score_terms(model, validation.take())
     return [roc_auc_score(validation.labels == anomalous, cifar10.weighted(terms, *score)) for score in SCORES]
 
 

@@ -1,4 +1,4 @@
-"""Measure a model on labelled images, and print the metrics as JSON."""
+"""Measure a model on labelled data, and print the metrics as JSON."""
 
 import json
 
@@ -19,4 +19,4 @@ def run(values: flags.FlagValues) -> int:
         values.data, values.false_alarm_rate, out=values.out, normal=values.normal, anomalous=values.anomalous
     )
     print(json.dumps(evaluation.metrics))
-    return int(any(evaluation.detection.error))
+    return int(any(evaluation.result.error))

@@ -1,4 +1,4 @@
-"""Learn from good images, and write a run folder. The same command resumes it."""
+"""Learn a detector or a classifier, and write a run folder. The same command resumes it."""
 
 import logging
 

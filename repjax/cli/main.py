@@ -10,10 +10,18 @@ from typing import NoReturn
 
 from absl import flags
 
-from repjax.cli import demo, evaluate, fit, options, presets, process, score
+from repjax.cli import classify, demo, embed, evaluate, fit, options, presets, process, score
 from repjax.errors import RepjaxError, unknown
 
-_COMMANDS: dict[str, ModuleType] = {"demo": demo, "presets": presets, "fit": fit, "score": score, "eval": evaluate}
+_COMMANDS: dict[str, ModuleType] = {
+    "demo": demo,
+    "presets": presets,
+    "fit": fit,
+    "score": score,
+    "classify": classify,
+    "embed": embed,
+    "eval": evaluate,
+}
 _HELP_FLAGS = frozenset({"-h", "-help", "--help", "--helpshort", "--helpfull"})
 
 
@@ -47,7 +55,7 @@ def _dispatch(arguments: Sequence[str]) -> int:
     if not arguments or arguments[0] in _HELP_FLAGS:
         print("usage: repjax COMMAND [--flag=value ...] [--flagfile=FILE] [--help]\n")
         for name, command in _COMMANDS.items():
-            print(f"  {name:<9}{command.__doc__}")
+            print(f"  {name:<10}{command.__doc__}")
         return 0
     name, *rest = arguments
     if name not in _COMMANDS:

@@ -10,7 +10,7 @@ _OVERRIDE_PREFIX = "config."
 
 
 def define_data(values: flags.FlagValues) -> None:
-    description = "An image, a folder, or a .zip, .npy or .npz file. Subfolders are classes."
+    description = "An image, a video, a folder, or a .zip, .npy or .npz file. Subfolders are classes."
     flags.DEFINE_string("data", None, description, flag_values=values)
 
 
@@ -19,10 +19,14 @@ def define_classes(values: flags.FlagValues) -> None:
     flags.DEFINE_list("anomalous", None, "The anomalous classes; all others are normal.", flag_values=values)
 
 
-def define_scoring(values: flags.FlagValues) -> None:
+def define_model_and_data(values: flags.FlagValues) -> None:
     define_data(values)
     flags.DEFINE_string("model", None, "The --out folder of `repjax fit`.", flag_values=values)
-    flags.DEFINE_string("out", None, "A folder for scores.csv and report.html.", flag_values=values)
+
+
+def define_scoring(values: flags.FlagValues) -> None:
+    define_model_and_data(values)
+    flags.DEFINE_string("out", None, "A folder for the CSV table and report.html.", flag_values=values)
     description = "The share of good images that may be flagged. 0.05 unless given."
     flags.DEFINE_float("false_alarm_rate", None, description, flag_values=values)
 

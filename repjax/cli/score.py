@@ -15,5 +15,5 @@ def run(values: flags.FlagValues) -> int:
     from repjax.report import table
 
     detection = repjax.load(values.model).score(values.data, values.false_alarm_rate, out=values.out)
-    sys.stdout.write(table.as_csv(detection))
+    sys.stdout.write(table.of_detection(detection))
     return int(any(detection.error))

@@ -3,50 +3,63 @@
 import functools
 import zipfile
 import zlib
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from repjax.data import images
+from repjax.config import InputSpec
+from repjax.data import images, video
 from repjax.data.items import NO_CLASS, Item, Part, Source
 from repjax.errors import RepjaxError, listing
 
 _CHANNEL_COUNTS = (1, 3, 4)
 
 
-def from_array(data: Any, labels: Any = None, name: str = "the array") -> Source:
-    """`data` is one image, a stack of them, or a list of images that may differ in size."""
-    if isinstance(data, list | tuple):
-        stack: Any = [_single(np.asarray(image), name) for image in data]
+def from_array(data: Any, labels: Any, spec: InputSpec, name: str = "the array") -> Source:
+    """`data` is one image or video, a stack of them, or a list of them that may differ in size."""
+    if spec.frames:
+        video.check_installed(spec, for_files=False)
+        readers = [functools.partial(video.from_array, clip, spec) for clip in _clips(data, name)]
     else:
-        stack = _as_stack(np.asarray(data), name)
-    names = [NO_CLASS] * len(stack) if labels is None else _class_names(labels)
-    if len(names) != len(stack):
-        raise RepjaxError(f"{name} has {len(stack)} images but {len(names)} labels")
-    items = [
-        Item(str(index), label, functools.partial(images.from_array, image))
-        for index, (image, label) in enumerate(zip(stack, names, strict=True))
-    ]
+        readers = [functools.partial(images.from_array, image) for image in _images(data, name)]
+    names = [NO_CLASS] * len(readers) if labels is None else _class_names(labels)
+    if len(names) != len(readers):
+        raise RepjaxError(f"{name} has {len(readers)} {spec.noun}s but {len(names)} labels")
+    items = [Item(str(index), label, read) for index, (label, read) in enumerate(zip(names, readers, strict=True))]
     return Source(name, items, frozenset(names))
 
 
-def from_file(path: Path, part: Part) -> Source:
+def from_file(path: Path, part: Part, spec: InputSpec) -> Source:
     try:
         stored = np.load(path, mmap_mode="r", allow_pickle=False)
         if isinstance(stored, np.ndarray):
-            return from_array(stored, name=str(path))
+            return from_array(stored, None, spec, str(path))
         with stored:
             suffix = f"_{part}" if f"x_{part}" in stored else ""
             if f"x{suffix}" not in stored:
                 raise RepjaxError(f"{path} needs an array named x or x_{part}; it has: {listing(stored)}")
-            source = from_array(stored[f"x{suffix}"], stored.get(f"y{suffix}"), str(path))
+            source = from_array(stored[f"x{suffix}"], stored.get(f"y{suffix}"), spec, str(path))
             others = (name for key in ("y_train", "y_test") if key in stored for name in _class_names(stored[key]))
             return source._replace(classes=source.classes.union(others))
     except RepjaxError:
         raise
     except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise RepjaxError(f"{path} is damaged or holds Python objects; save plain arrays with NumPy") from error
+
+
+def _images(data: Any, name: str) -> Iterable[np.ndarray]:
+    if isinstance(data, list | tuple):
+        return [_single(np.asarray(image), name) for image in data]
+    return _as_stack(np.asarray(data), name)
+
+
+def _clips(data: Any, name: str) -> Iterator[np.ndarray]:
+    for clip in map(np.asarray, data if isinstance(data, list | tuple) or np.ndim(data) == 5 else [data]):
+        if clip.ndim != 4 or clip.shape[-1] not in _CHANNEL_COUNTS or not len(clip):
+            raise RepjaxError(f"{name} has a video of shape {clip.shape}; give THWC or NTHWC, with 1, 3 or 4 channels")
+        yield _as_stack(clip, name)
 
 
 def _as_stack(array: np.ndarray, name: str) -> np.ndarray:

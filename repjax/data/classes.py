@@ -1,4 +1,4 @@
-"""Which classes are normal."""
+"""Which classes a model learns, and which are normal."""
 
 from collections.abc import Iterable
 
@@ -43,5 +43,22 @@ def normal_for_training(source: Source, normal: Classes, anomalous: Classes) -> 
     if not chosen and len(present) > 1:
         # Learning from all of them would teach the model that the defects are normal.
         names = listing(name or "(no class)" for name in present)
-        raise RepjaxError(f"{source.name} has the classes {names}; say which to learn with --normal or --anomalous")
+        raise RepjaxError(
+            f"{source.name} has the classes {names}; say which to learn with --normal or --anomalous, "
+            "or tell them apart with --config=classify"
+        )
     return chosen or present
+
+
+def for_classifier(source: Source) -> set[str]:
+    source.require_labels("fitting a classifier")
+    present = {item.label for item in source.items}
+    if len(present) < 2:
+        raise RepjaxError(f"{source.name} has only the class {listing(present)}; a classifier takes two or more")
+    return present
+
+
+def refuse_for_classifier(**detector_options: object) -> None:
+    for name, value in detector_options.items():
+        if value is not None:
+            raise RepjaxError(f"--{name} is for detectors, and this is a classifier; leave it out")

@@ -1,52 +1,104 @@
-"""A training set in memory, and the order in which it is seen."""
+"""A training set, and the order in which it is seen."""
 
 import dataclasses
 import hashlib
+import itertools
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
+import jax
 import numpy as np
 
+from repjax.config import InputSpec
 from repjax.data import images, reading
 from repjax.data.items import Item
+from repjax.data.rows import Rows
 from repjax.errors import RepjaxError
 
 _log = logging.getLogger(__name__)
 
+# From each example's pixels to what is kept of it: an array, or a dictionary of them.
+Describe = Callable[[Iterator[np.ndarray]], Iterator[Any]]
+
 
 @dataclasses.dataclass(frozen=True)
 class Examples:
-    pixels: np.ndarray  # [N, H, W, C] uint16
+    stored: Any  # uint16 pixels or descriptors: `Rows` or an array, or a dictionary of them
     labels: np.ndarray  # [N] int32
+    positions: np.ndarray | None = None  # of the examples in `stored`, if they are only some of it
 
     def __len__(self) -> int:
         return len(self.labels)
 
-    def __getitem__(self, indices: np.ndarray) -> "Examples":
-        return Examples(self.pixels[indices], self.labels[indices])
+    def subset(self, indices: np.ndarray) -> "Examples":
+        return Examples(self.stored, self.labels[indices], self._positions(indices))
 
-    def fingerprint(self) -> str:
-        digest = hashlib.sha256(self.pixels.data)
-        digest.update(self.labels.data)
-        return f"{len(self)} images, sha256 {digest.hexdigest()[:16]}"
+    def take(self, indices: np.ndarray | None = None) -> Any:
+        """What is stored of these examples, or of all."""
+        positions = self._positions(np.arange(len(self)) if indices is None else indices)
+        return jax.tree.map(lambda rows: rows[positions], self.stored)
+
+    def _positions(self, indices: np.ndarray) -> np.ndarray:
+        return indices if self.positions is None else self.positions[indices]
 
 
-def load(items: Sequence[Item], classes: Sequence[str], size: int, channels: int | None) -> Examples:
-    """Leaves out unreadable items, naming each. Without `channels`, the set is grey if every image is."""
-    decoded, labels, failures = [], [], []
-    for item, pixels in zip(items, reading.read(items, size, "reading"), strict=True):
-        if isinstance(pixels, str):
-            failures.append(f"{item.path} ({pixels})")
-        else:
-            decoded.append(pixels)
-            labels.append(classes.index(item.label))
-    if not decoded:
-        raise RepjaxError(f"no image could be read, starting with {failures[0]}")
+@dataclasses.dataclass(frozen=True)
+class Loaded:
+    examples: Examples
+    image_shape: tuple[int, int, int]
+    fingerprint: str  # of the pixels and labels
+
+
+def load(items: Sequence[Item], classes: Sequence[str], spec: InputSpec, describe: Describe = iter) -> Loaded:
+    """Leaves out unreadable items, naming each."""
+    numbers = {name: number for number, name in enumerate(classes)}
+    labels, failures, digest, channels = [], [], hashlib.sha256(), 0
+
+    def readable() -> Iterator[np.ndarray]:
+        for item, pixels in zip(items, reading.read(items, spec, "reading"), strict=True):
+            if isinstance(pixels, str):
+                failures.append(f"{item.path} ({pixels})")
+            else:
+                labels.append(numbers[item.label])
+                yield pixels
+
+    def noted(pixels: np.ndarray) -> np.ndarray:
+        nonlocal channels
+        channels = pixels.shape[-1]
+        digest.update(pixels.tobytes())
+        return pixels
+
+    stored = None
+    for inputs in describe(map(noted, _with_common_channels(readable(), spec.channels))):
+        stored = jax.tree.map(lambda _: Rows(), inputs) if stored is None else stored
+        jax.tree.map(Rows.append, stored, inputs)
+    if stored is None:
+        raise RepjaxError(f"no {spec.noun} could be read, starting with {failures[0]}")
     for failure in failures:
         _log.warning("left out %s", failure)
-    channels = channels or (1 if all(map(images.is_grey, decoded)) else 3)
-    stacked = np.stack([images.with_channels(pixels, channels) for pixels in decoded])
-    return Examples(np.ascontiguousarray(stacked), np.array(labels, np.int32))
+    examples = Examples(stored, np.array(labels, np.int32))
+    digest.update(examples.labels.data)
+    fingerprint = f"{len(examples)} {spec.noun}s, sha256 {digest.hexdigest()[:16]}"
+    return Loaded(examples, (spec.size, spec.size, channels), fingerprint)
+
+
+def _with_common_channels(decoded: Iterator[np.ndarray], channels: int | None) -> Iterator[np.ndarray]:
+    """Without `channels`, the set is grey if every image is."""
+    grey_so_far = Rows()
+    if channels is None:
+        for pixels in decoded:
+            if not images.is_grey(pixels):
+                channels, decoded = 3, itertools.chain([pixels], decoded)
+                break
+            grey_so_far.append(pixels[..., :1])
+    for pixels in itertools.chain(grey_so_far, decoded):
+        yield images.with_channels(pixels, channels or 1)
+
+
+def as_floats(stored: Any) -> Any:
+    """Pixels in [0, 1]; descriptors as they are."""
+    return jax.tree.map(lambda array: images.to_unit_range(array) if array.dtype == np.uint16 else array, stored)
 
 
 def shuffled_batches(count: int, batch_size: int, seed: Sequence[int], first_step: int) -> Iterator[np.ndarray]:

@@ -72,9 +72,9 @@ def is_grey(pixels: np.ndarray) -> bool:
 
 
 def with_channels(pixels: np.ndarray, channels: int) -> np.ndarray:
-    if pixels.shape[2] == channels:
+    if pixels.shape[-1] == channels:
         return pixels
-    return _rounded(pixels @ _LUMA)[..., None] if channels == 1 else np.repeat(pixels, 3, axis=2)
+    return _rounded(pixels @ _LUMA)[..., None] if channels == 1 else np.repeat(pixels, 3, axis=-1)
 
 
 def to_unit_range(pixels: np.ndarray) -> np.ndarray:

@@ -1,9 +1,12 @@
-"""Images that are listed but not yet read."""
+"""Images and videos that are listed but not yet read."""
 
-from collections.abc import Callable
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import IO, Literal, NamedTuple
 
 import numpy as np
+
+from repjax.errors import RepjaxError
 
 Part = Literal["train", "test"]
 NO_CLASS = ""
@@ -12,10 +15,31 @@ NO_CLASS = ""
 class Item(NamedTuple):
     path: str  # for an array, the index
     label: str  # the class's name, or NO_CLASS
-    read: Callable[[], np.ndarray]  # the pixels at full size
+    read: Callable[[], np.ndarray]  # an image's pixels at full size, or a video's as the model takes them
 
 
 class Source(NamedTuple):
     name: str
     items: list[Item]  # of the part that was asked for
     classes: frozenset[str]  # of all parts
+
+    def require_labels(self, purpose: str) -> None:
+        if unlabelled := next((item for item in self.items if item.label == NO_CLASS), None):
+            raise RepjaxError(f"{unlabelled.path} has no class; {purpose} takes one subfolder per class, or labels")
+
+
+class Tree(NamedTuple):
+    """The files of a folder or a zip."""
+
+    root: Path
+    members: Collection[str]  # relative, with forward slashes
+    open: Callable[[str], IO[bytes]]
+
+    def find(self, name: str) -> str | None:
+        """The topmost member of that name."""
+        found = (member for member in self.members if member == name or member.endswith(f"/{name}"))
+        return min(found, key=lambda member: (member.count("/"), member), default=None)
+
+    def lines(self, member: str) -> list[str]:
+        with self.open(member) as file:
+            return [line.strip() for line in file.read().decode("utf-8-sig").splitlines() if line.strip()]

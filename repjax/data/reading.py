@@ -1,6 +1,7 @@
 """Decodes and resizes items on a few threads, a little ahead of whoever uses them."""
 
 import collections
+import math
 import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -8,39 +9,42 @@ from concurrent.futures import Future, ThreadPoolExecutor
 import numpy as np
 from tqdm import tqdm
 
+from repjax.config import InputSpec
 from repjax.data import images
 from repjax.data.items import Item
 
-# An image's pixels, or why it has none.
+# An item's pixels, or why it has none.
 Reading = np.ndarray | str
 
-_CHUNK = 16
+# Small images are read several to a task; large ones and videos singly, so that few wait in memory.
+_MOST_PER_CHUNK, _VALUES_PER_CHUNK = 16, 2**20
 
 
-def read(items: Sequence[Item], size: int, activity: str) -> Iterator[Reading]:
-    """Each item at `size`×`size`, in order, with a progress bar named `activity`."""
+def read(items: Sequence[Item], spec: InputSpec, activity: str) -> Iterator[Reading]:
+    """Each item at the spec's size, in order, with a progress bar named `activity`."""
     threads = min(os.cpu_count() or 1, 8)
     ahead: collections.deque[Future[list[Reading]]] = collections.deque()
-    starts = range(0, len(items), _CHUNK)
+    chunk = min(max(_VALUES_PER_CHUNK // math.prod(spec.shape), 1), _MOST_PER_CHUNK)
+    starts = range(0, len(items), chunk)
     with (
         ThreadPoolExecutor(threads) as pool,
-        tqdm(total=len(items), desc=activity, unit="image", delay=2, mininterval=1) as bar,
+        tqdm(total=len(items), desc=activity, unit=spec.noun, delay=2, mininterval=1) as bar,
     ):
         for start in starts:
-            ahead.append(pool.submit(_read_chunk, items[start : start + _CHUNK], size))
+            ahead.append(pool.submit(_read_chunk, items[start : start + chunk], spec))
             while len(ahead) > (0 if start == starts[-1] else 4 * threads):
                 readings = ahead.popleft().result()
                 yield from readings
                 bar.update(len(readings))
 
 
-def _read_chunk(items: Sequence[Item], size: int) -> list[Reading]:
-    return [_read_one(item, size) for item in items]
+def _read_chunk(items: Sequence[Item], spec: InputSpec) -> list[Reading]:
+    return [_read_one(item, spec) for item in items]
 
 
-def _read_one(item: Item, size: int) -> Reading:
+def _read_one(item: Item, spec: InputSpec) -> Reading:
     try:
-        return images.resize(item.read(), size, size)
+        return item.read() if spec.frames else images.resize(item.read(), spec.size, spec.size)
     except MemoryError:
         raise
     except Exception as error:  # Damaged files make decoders raise all sorts.

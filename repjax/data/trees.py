@@ -1,38 +1,41 @@
-"""Folders and zips: which files are images, and the part and class of each."""
+"""Folders and zips: which files are read, and the part and class of each."""
 
 import functools
+import io
 import logging
 import os
 import zipfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
-from repjax.data import images
+from repjax.config import InputSpec
+from repjax.data import boxes, layouts, media
 from repjax.data.classes import NORMAL_NAMES
-from repjax.data.items import NO_CLASS, Item, Part, Source
+from repjax.data.items import NO_CLASS, Item, Part, Source, Tree
+from repjax.data.layouts import Entry
 from repjax.errors import RepjaxError, listing
 
 _log = logging.getLogger(__name__)
 
-_PARTS = ("train", "test")
+_PARTS: dict[str, Part] = {"train": "train", "test": "test"}
 _MASKS = "ground_truth"
 _SYSTEM_FILES = frozenset({"__macosx", "thumbs.db", "desktop.ini"})
 
 
-def from_folder(folder: Path, part: Part) -> Source:
-    return _arrange(folder, _walk(folder, ()), lambda member: (folder / member).read_bytes(), part)
+def of_folder(folder: Path) -> Tree:
+    return Tree(folder, set(_walk(folder, ())), lambda member: (folder / member).open("rb"))
 
 
-def from_zip(path: Path, part: Part) -> Source:
+def of_zip(path: Path) -> Tree:
     try:
         archive = zipfile.ZipFile(path)
     except zipfile.BadZipFile as error:
         raise RepjaxError(f"{path} is damaged or not a zip file") from error
     members = {info.filename.replace("\\", "/").removeprefix("./"): info for info in archive.infolist()}
-    files = (name for name in members if not name.endswith("/") and not any(map(_is_hidden, name.split("/"))))
-    return _arrange(path, files, lambda member: archive.read(members[member]), part)
+    files = {name for name in members if not name.endswith("/") and not any(map(_is_hidden, name.split("/")))}
+    return Tree(path, files, lambda member: io.BytesIO(archive.read(members[member])))
 
 
 def _is_hidden(name: str) -> bool:
@@ -53,12 +56,34 @@ def _walk(folder: Path, ancestors: tuple[Path, ...]) -> Iterator[str]:
                 yield entry.name
 
 
-def _arrange(root: Path, files: Iterable[str], read_bytes: Callable[[str], bytes], part: Part) -> Source:
+def arrange(tree: Tree, part: Part, spec: InputSpec) -> Source:
+    media.check_kind(str(tree.root), tree.members, spec)
+    entries = layouts.listed(tree, spec.split) or _by_folders(tree, spec)
+    if entries and not any(entry.part in (part, None) for entry in entries.values()):
+        raise RepjaxError(f"{tree.root} has no {part} part; to use another part, pass its folder")
+    box_of = boxes.read(tree) if spec.boxes else None
+
+    def read(member: str) -> np.ndarray:
+        if member not in tree.members:
+            raise RepjaxError("the file is listed but missing")
+        pixels = media.decode(functools.partial(tree.open, member), spec)
+        return pixels if box_of is None else boxes.crop(pixels, box_of.get(member))
+
+    prefix = "" if tree.root == Path() else f"{tree.root}/"
+    items = [
+        Item(prefix + member, entry.label, functools.partial(read, member))
+        for member, entry in sorted(entries.items())
+        if entry.part in (part, None)
+    ]
+    return Source(str(tree.root), items, frozenset(entry.label for entry in entries.values()))
+
+
+def _by_folders(tree: Tree, spec: InputSpec) -> dict[str, Entry]:
     folders, skipped = {}, []
-    for member in sorted(files):
-        if member[member.rfind(".") :].lower() in images.SUFFIXES:
+    for member in tree.members:
+        if media.suits(member, spec):
             folders[member] = member.split("/")[:-1]
-        else:
+        elif not (spec.boxes and member.endswith(boxes.FILE)):
             skipped.append(member)
     folders = _without_wrappers(folders)
 
@@ -66,28 +91,16 @@ def _arrange(root: Path, files: Iterable[str], read_bytes: Callable[[str], bytes
     # Beside other folders, but none named train, "test" is just one more class.
     present = set(tops.values()) - {_MASKS}
     is_split = "train" in present or present == {"test"}
-    if is_split and part not in present:
-        raise RepjaxError(f"{root} has no {part} part; to use another part, pass its folder")
-    labels = {}
+    entries = {}
     for member, inside in folders.items():
         if is_split and tops[member] not in _PARTS:
             skipped += [] if tops[member] == _MASKS else [member]
         else:
-            labels[member] = next(iter(inside[is_split:]), NO_CLASS)
-
-    def read(member: str) -> np.ndarray:
-        return images.decode(read_bytes(member))
-
-    prefix = "" if root == Path() else f"{root}/"
-    items = [
-        Item(prefix + member, label, functools.partial(read, member))
-        for member, label in labels.items()
-        if not is_split or tops[member] == part
-    ]
-    if skipped and items:
-        what = "not images, or outside train and test" if is_split else "not images"
-        _log.warning("skipped %d file(s) in %s (%s): %s", len(skipped), root, what, listing(skipped, most=3))
-    return Source(str(root), items, frozenset(labels.values()))
+            entries[member] = Entry(_PARTS[tops[member]] if is_split else None, next(iter(inside[is_split:]), NO_CLASS))
+    if skipped and entries:
+        what = f"not {spec.noun}s" + ", or outside train and test" * is_split
+        _log.warning("skipped %d file(s) in %s (%s): %s", len(skipped), tree.root, what, listing(skipped, most=3))
+    return entries
 
 
 def _without_wrappers(folders: dict[str, list[str]]) -> dict[str, list[str]]:

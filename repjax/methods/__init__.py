@@ -1,10 +1,18 @@
-"""One folder per paper. Each exports `Config` and `build(config, data_shape) -> Method`."""
+"""One folder per paper. Each exports `Config` and `build(config, data_shape) -> Method`.
+
+One that works on a pretrained network's output also exports `frozen(config) -> Frozen | None`.
+"""
 
 import importlib
 import pkgutil
 from types import ModuleType
+from typing import TYPE_CHECKING
 
+from repjax.config import Config
 from repjax.errors import unknown
+
+if TYPE_CHECKING:
+    from repjax.training.protocol import Frozen
 
 
 def find(name: str) -> ModuleType:
@@ -12,3 +20,8 @@ def find(name: str) -> ModuleType:
     if name not in known:
         raise unknown("method", name, known)
     return importlib.import_module(f"{__name__}.{name}")
+
+
+def frozen(config: Config) -> "Frozen | None":
+    package = find(config.method)
+    return package.frozen(config) if hasattr(package, "frozen") else None

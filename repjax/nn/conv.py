@@ -1,7 +1,7 @@
-"""The 4×4, stride 2 convolution and its transpose: matrix products on CPU, native elsewhere.
+"""Convolutions that run as matrix products on CPU, and natively elsewhere.
 
-Both hold an HWIO kernel, the same on every platform. Along an axis where the larger map is one or two
-pixels long, the outer taps only ever meet padding, so the kernel has just the middle two.
+All hold an HWIO kernel, the same on every platform. In `DownConv` and `UpConv`, along an axis where the larger
+map is one or two pixels long, the outer taps only ever meet padding, so the kernel has just the middle two.
 """
 
 import functools
@@ -12,13 +12,15 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from repjax.nn import cpu_conv
+from repjax.nn import cpu_conv, winograd
 
 Convolution = Callable[[jax.Array, jax.Array], jax.Array]
 
+_LAYOUT = ("NHWC", "HWIO", "NHWC")
+
 
 def _native(x: jax.Array, kernel: jax.Array) -> jax.Array:
-    return jax.lax.conv_general_dilated(x, kernel, (2, 2), "SAME", dimension_numbers=("NHWC", "HWIO", "NHWC"))
+    return jax.lax.conv_general_dilated(x, kernel, (2, 2), "SAME", dimension_numbers=_LAYOUT)
 
 
 def _transposed(convolve: Convolution, size: tuple[int, int], y: jax.Array, kernel: jax.Array) -> jax.Array:
@@ -36,6 +38,20 @@ def down_conv(x: jax.Array, kernel: jax.Array) -> jax.Array:
 def up_conv(y: jax.Array, kernel: jax.Array, size: tuple[int, int]) -> jax.Array:
     cpu, native = (functools.partial(_transposed, convolve, size) for convolve in (cpu_conv.convolve, _native))
     return jax.lax.platform_dependent(y, kernel, cpu=cpu, default=native)
+
+
+def _centred(x: jax.Array, kernel: jax.Array, stride: int = 1) -> jax.Array:
+    padding = [(taps // 2, taps // 2) for taps in kernel.shape[:2]]
+    return jax.lax.conv_general_dilated(x, kernel, (stride, stride), padding, dimension_numbers=_LAYOUT)
+
+
+@functools.partial(jax.jit, static_argnames="stride")
+def centred_conv(x: jax.Array, kernel: jax.Array, stride: int) -> jax.Array:
+    if kernel.shape[:2] == (1, 1):
+        return x[:, ::stride, ::stride] @ kernel[0, 0]
+    if kernel.shape[:2] == (3, 3) and stride == 1 and winograd.pays(x):
+        return jax.lax.platform_dependent(x, kernel, cpu=winograd.convolve_3x3, default=_centred)
+    return _centred(x, kernel, stride)
 
 
 def _taps(size: tuple[int, ...]) -> tuple[int, ...]:
@@ -76,3 +92,18 @@ class UpConv(nn.Module):
         y, kernel = nn.dtypes.promote_dtype(y, kernel)
         x = up_conv(y, kernel, (height, width))
         return x + self.param("bias", nn.initializers.zeros, (self.features,)) if self.use_bias else x
+
+
+class Conv(nn.Module):
+    """An odd, square kernel, centred on every `stride`-th pixel as in PyTorch: `padding = size // 2`."""
+
+    features: int
+    size: int = 3
+    stride: int = 1
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        chex.assert_rank(x, 4)
+        kernel = self.param("kernel", nn.initializers.he_normal(), (self.size, self.size, x.shape[3], self.features))
+        bias = self.param("bias", nn.initializers.zeros, (self.features,))
+        return centred_conv(*nn.dtypes.promote_dtype(x, kernel), self.stride) + bias

@@ -11,6 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from repjax.nn import winograd
 from repjax.nn.pixels import pick
 
 # Where each tile size evaluates its polynomials, besides infinity. The usual 0, ±1, 2 lose a bit more.
@@ -35,11 +36,7 @@ def convolve(x: jax.Array, kernel: jax.Array) -> jax.Array:
 
 def _windows(x: jax.Array, tile: int) -> np.ndarray:
     """`[rows, columns, 2·tile + 2, 2·tile + 2]`: the pixels that each tile of outputs reads, −1 for padding."""
-    height, width = x.shape[1:3]
-    side = 2 * tile
-    pixels = np.arange(height * width, dtype=np.int32).reshape(height, width)
-    pixels = np.pad(pixels, ((1, 1 + -height % side), (1, 1 + -width % side)), constant_values=-1)
-    return np.lib.stride_tricks.sliding_window_view(pixels, (side + 2, side + 2))[::side, ::side]
+    return winograd.windows(x.shape[1], x.shape[2], stride=2 * tile)
 
 
 def _patches(x: jax.Array, kernel: jax.Array) -> jax.Array:
@@ -79,18 +76,12 @@ def _winograd(x: jax.Array, kernel: jax.Array, tile: int) -> jax.Array:
     tiles = pick(x.reshape(batch, -1, channels), table.reshape(products, -1))
     tiles = (input_transform @ tiles.reshape(products, -1)).reshape(products, -1, 4 * channels)
     kernel = (kernel_transform @ kernel.reshape(16, -1)).reshape(products, 4 * channels, features)
-    y = output_transform @ (tiles @ kernel).reshape(products, -1)
-    y = y.reshape(tile, tile, batch, rows, columns, features).transpose(2, 3, 0, 4, 1, 5)
-    return y.reshape(batch, rows * tile, columns * tile, features)
+    return winograd.untiled(output_transform @ (tiles @ kernel).reshape(products, -1), batch, rows, columns)
 
 
 @functools.cache
 def _transforms(tile: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The Toom-Cook matrices in two dimensions. The kernel's also sorts its taps by position within a cell."""
-
-    def evaluation(terms: int) -> np.ndarray:
-        return np.vstack([np.vander(_POINTS[tile], terms, increasing=True), np.eye(terms)[-1]])
-
-    inputs, outputs = np.linalg.inv(evaluation(tile + 1)).T, evaluation(tile).T
-    taps = np.einsum("pa,ik->piak", evaluation(2), np.eye(2)).reshape(tile + 1, 2, 4)
+    inputs, taps, outputs = winograd.transforms(_POINTS[tile], taps=2)
+    taps = np.einsum("pa,ik->piak", taps, np.eye(2)).reshape(tile + 1, 2, 4)
     return np.kron(inputs, inputs), np.einsum("pik,qjl->pqijkl", taps, taps).reshape(-1, 16), np.kron(outputs, outputs)

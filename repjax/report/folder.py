@@ -6,13 +6,18 @@ from pathlib import Path
 from repjax.errors import RepjaxError
 from repjax.files import write_whole
 from repjax.report import table
+from repjax.tasks import classify
 from repjax.tasks.detect import Detection
 from repjax.tasks.evaluation import Evaluation
 
 _log = logging.getLogger(__name__)
 
-_TABLE, _PAGE = "scores.csv", "report.html"
-_OUR_OPENINGS = {_TABLE: f"{','.join(table.COLUMNS)}\n".encode(), _PAGE: b"<!doctype html><!-- repjax report -->"}
+_SCORES, _PREDICTIONS, _PAGE = "scores.csv", "predictions.csv", "report.html"
+_OUR_OPENINGS = {
+    _SCORES: f"{','.join(table.DETECTION_COLUMNS)}\n".encode(),
+    _PREDICTIONS: f"{','.join(table.CLASSIFICATION_COLUMNS)}\n".encode(),
+    _PAGE: b"<!doctype html><!-- repjax report -->",
+}
 
 
 def check_free(folder: Path) -> None:
@@ -25,10 +30,21 @@ def check_free(folder: Path) -> None:
                     raise RepjaxError(f"{folder / name} was not written by repjax; move it, or pass another --out")
 
 
-def write(folder: Path, source_name: str, detection: Detection, evaluation: Evaluation | None = None) -> None:
-    from repjax.report import page  # Matplotlib is slow to import.
+def write_detection(folder: Path, source_name: str, result: Detection, evaluation: Evaluation | None = None) -> None:
+    from repjax.report import detection  # Matplotlib is slow to import.
 
+    _write(folder, _SCORES, table.of_detection(result), detection.render(source_name, result, evaluation))
+
+
+def write_classification(folder: Path, source_name: str, evaluation: classify.Evaluation) -> None:
+    from repjax.report import classification
+
+    page = classification.render(source_name, evaluation)
+    _write(folder, _PREDICTIONS, table.of_classification(evaluation.result), page)
+
+
+def _write(folder: Path, table_name: str, csv: str, page: str) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    write_whole(folder / _TABLE, table.as_csv(detection))
-    write_whole(folder / _PAGE, page.render(source_name, detection, evaluation))
+    write_whole(folder / table_name, csv)
+    write_whole(folder / _PAGE, page)
     _log.info("the report is %s", folder / _PAGE)

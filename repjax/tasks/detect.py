@@ -2,16 +2,12 @@
 
 import dataclasses
 import functools
-import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from repjax.data import images
 from repjax.data.items import Item
-from repjax.data.reading import Reading
 from repjax.errors import RepjaxError
-from repjax.training.prediction import Predictor
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,29 +39,3 @@ class Detection:
         if self.shortfall:
             return np.full(len(self.items), "")
         return np.select([self.error != "", self.is_anomaly], ["", "anomaly"], "normal")
-
-
-def measure(
-    predictor: Predictor, readings: Iterable[Reading], shape: tuple[int, int, int]
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The score, heat map and error message of each reading."""
-    errors: list[str] = []
-
-    def readable() -> Iterator[np.ndarray]:
-        for reading in readings:
-            errors.append(reading if isinstance(reading, str) else "")
-            if not isinstance(reading, str):
-                yield images.with_channels(reading, shape[2])
-
-    def batches(stream: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
-        while batch := list(itertools.islice(stream, predictor.batch_size)):
-            yield images.to_unit_range(np.stack(batch))
-
-    outputs = predictor(batches(readable()))
-    error = np.array(errors)
-    score, heatmap = (np.full((len(error), *each), np.nan, np.float32) for each in ((), shape[:2]))
-    if outputs:
-        if not np.isfinite(outputs["score"]).all():
-            raise RepjaxError("the model gives scores that are not finite; fit it again with a lower learning rate")
-        score[error == ""], heatmap[error == ""] = outputs["score"], outputs["heatmap"]
-    return score, heatmap, error

@@ -6,14 +6,14 @@ from collections.abc import Collection
 import numpy as np
 
 from repjax.data import classes
-from repjax.data.items import NO_CLASS, Source
+from repjax.data.items import Source
 from repjax.errors import RepjaxError, listing
 from repjax.tasks.detect import Detection
 
 
 @dataclasses.dataclass(frozen=True)
 class Evaluation:
-    detection: Detection
+    result: Detection
     truth: np.ndarray  # [N]: whether the image's class is anomalous
     metrics: dict[str, float | None]  # None where a metric needs verdicts and there are none
     roc: tuple[np.ndarray, np.ndarray]  # false-alarm rate and recall, at each threshold
@@ -21,10 +21,8 @@ class Evaluation:
 
 def ground_truth(source: Source, normal_classes: Collection[str]) -> np.ndarray:
     """Whether each item is anomalous."""
+    source.require_labels("evaluating")
     present = {item.label for item in source.items}
-    if NO_CLASS in present:
-        unlabelled = next(item.path for item in source.items if item.label == NO_CLASS)
-        raise RepjaxError(f"image {unlabelled} has no class; evaluating takes one subfolder per class, or labels")
     normal = present.intersection(normal_classes) or classes.normal_by_name(present)
     if not normal or normal == present:
         raise RepjaxError(

@@ -30,6 +30,7 @@ class Job:
     seed: int = 0
     max_steps: int | None = None  # caps each phase
     folder: Path | None = None  # for checkpoints and metrics
+    sweep_batch_size: int | None = None  # by default, `batch_size`
 
     @property
     def lengths(self) -> list[int]:
@@ -44,7 +45,10 @@ def train(job: Job) -> Variables:
     for index in range(len(saved["steps"]) - 1 if saved else 0, len(job.lengths)):
         phase = job.method.phases[index]
         if not saved:
-            variables = prepared(phase, variables, job.examples, job.batch_size)
+            variables = prepared(phase, variables, job.examples, job.sweep_batch_size or job.batch_size)
+        if not any(job.lengths[index:]):
+            # No checkpoint follows the last step, so a higher cap on the steps can go on from there.
+            continue
         state = initial_state(phase, variables, (job.seed, index))
         if saved:
             optimizer_states = jax.tree.unflatten(jax.tree.structure(state.optimizer_states), saved["optimizer_leaves"])

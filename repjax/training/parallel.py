@@ -66,7 +66,7 @@ def compile_step(phase: Phase) -> CompiledStep:
 
     def train_step(state: State, batch: Batch) -> tuple[State, Arrays]:
         assert phase.step is not None
-        share = len(batch.images)
+        share = len(batch.labels)
         positions = jax.lax.axis_index(DEVICE_AXIS) * share + jnp.arange(share)
         step_key = jax.random.fold_in(jax.random.wrap_key_data(state.seed), state.step)
         keys = jax.vmap(jax.random.fold_in, in_axes=(None, 0))(step_key, positions)

@@ -1,13 +1,17 @@
 """Runs a function of the variables over any number of examples."""
 
-from collections.abc import Callable, Iterable
+import itertools
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import jax
 import numpy as np
 
+from repjax.data.examples import as_floats
 from repjax.training import parallel
 from repjax.training.protocol import Arrays, Variables
+
+Outputs = dict[str, np.ndarray]
 
 
 class Predictor:
@@ -18,19 +22,36 @@ class Predictor:
         self._variables = parallel.replicate(variables)
         self.batch_size = parallel.divisible(batch_size)
 
-    def __call__(self, batches: Iterable[Any]) -> dict[str, np.ndarray]:
-        """Batches are arrays or pytrees of them, `batch_size` long but for the last. None give no outputs."""
-        outputs: list[Arrays] = []
-        count = 0
+    def __call__(self, batches: Iterable[Any]) -> Outputs:
+        """The outputs of `stream`, joined."""
+        return jax.tree.map(lambda *parts: np.concatenate(parts), *self.stream(batches))
+
+    def stream(self, batches: Iterable[Any]) -> Iterator[Outputs]:
+        """Batches are arrays or pytrees of them, at most `batch_size` long."""
+        running = None
         for batch in batches:
-            count += len(jax.tree.leaves(batch)[0])
-            outputs.append(self._function(self._variables, parallel.shard(jax.tree.map(self._padded, batch))))
-            if len(outputs) > 1:
-                # One behind, so that the device works while the next batch is read.
-                outputs[-2] = jax.device_get(outputs[-2])
-        if not outputs:
-            return {}
-        return jax.tree.map(lambda *parts: np.concatenate(parallel.unshard(parts))[:count], *jax.device_get(outputs))
+            started = self._function(self._variables, parallel.shard(jax.tree.map(self._padded, batch))), _length(batch)
+            # One behind, so that the device works while the next batch is read.
+            if running:
+                yield _fetched(*running)
+            running = started
+        if running:
+            yield _fetched(*running)
+
+    def each(self, examples: Iterator[Any]) -> Iterator[Outputs]:
+        """The outputs of single examples, as they are stored."""
+        groups = iter(lambda: list(itertools.islice(examples, self.batch_size)), [])
+        for outputs in self.stream(as_floats(jax.tree.map(lambda *rows: np.stack(rows), *group)) for group in groups):
+            yield from (dict(zip(outputs, row, strict=True)) for row in zip(*outputs.values(), strict=True))
 
     def _padded(self, array: np.ndarray) -> np.ndarray:
-        return np.pad(array, [(0, self.batch_size - len(array))] + [(0, 0)] * (array.ndim - 1), mode="edge")
+        missing = self.batch_size - len(array)
+        return np.concatenate([array, np.repeat(array[-1:], missing, axis=0)]) if missing else array
+
+
+def _length(batch: Any) -> int:
+    return len(jax.tree.leaves(batch)[0])
+
+
+def _fetched(outputs: Arrays, count: int) -> Outputs:
+    return jax.tree.map(lambda rows: rows[:count], parallel.unshard(jax.device_get(outputs)))

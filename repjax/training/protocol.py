@@ -1,8 +1,8 @@
 """What a method gives the loop: a record of pure functions."""
 
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
 
 import jax
 import numpy as np
@@ -20,7 +20,7 @@ Arrays = dict[str, jax.Array]
 class Batch(NamedTuple):
     """NumPy arrays on the host, JAX arrays inside a step."""
 
-    images: Any  # [B, H, W, C] in [0, 1]
+    inputs: Any  # [B, H, W, C] images in [0, 1], or what the method's `Frozen` network made of them
     labels: Any  # [B]: the class, numbered from 0
     indices: Any  # [B]: the position in the training set
 
@@ -47,8 +47,17 @@ Update = Callable[[State, str, dict[str, Any]], State]
 # An example's key does not depend on the number of devices.
 Step = Callable[[State, Batch, jax.Array, Update], tuple[State, Arrays]]
 
-# sweep(function, variables): function(variables, batch) over the training set, one row per example, in order.
-Sweep = Callable[[Callable[[Variables, Batch], Arrays], Variables], dict[str, np.ndarray]]
+
+class Sweep(Protocol):
+    """Runs `function(variables, batch)`, which gives one row per example, over the training set in order."""
+
+    def __call__(self, function: Callable[[Variables, Batch], Arrays], variables: Variables) -> dict[str, np.ndarray]:
+        """All rows at once."""
+
+    def stream(
+        self, function: Callable[[Variables, Batch], Arrays], variables: Variables
+    ) -> Iterator[dict[str, np.ndarray]]:
+        """Batch by batch, for rows that do not fit in memory together."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -66,8 +75,17 @@ class Phase:
 class Method:
     init: Callable[[jax.Array], Variables]
     phases: Sequence[Phase]
-    # By task: output(variables, images) -> one row per image. "detect" gives "score" and "heatmap".
-    outputs: Mapping[str, Callable[[Variables, jax.Array], Arrays]]
+    # By task: output(variables, inputs) -> one row per example. "detect" gives "score" and "heatmap",
+    # "classify" gives "logits", and "embed" gives "embedding".
+    outputs: Mapping[str, Callable[[Variables, Any], Arrays]]
+
+
+class Frozen(NamedTuple):
+    """A pretrained network in front of a method. Each example passes through it once, and training never sees it."""
+
+    load: Callable[[], Variables]
+    shapes: Callable[[], Variables]  # of what `load` gives, without loading
+    describe: Callable[[Variables, jax.Array], Arrays]  # (weights, pixels in [0, 1]) -> the method's inputs
 
 
 class DataShape(NamedTuple):

@@ -1,15 +1,15 @@
 """The state and the batches that a phase starts from."""
 
+import dataclasses
 from collections.abc import Callable, Iterator
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from repjax.data import images
-from repjax.data.examples import Examples, shuffled_batches
+from repjax.data.examples import Examples, as_floats, shuffled_batches
 from repjax.training import parallel
-from repjax.training.prediction import Predictor
+from repjax.training.prediction import Outputs, Predictor
 from repjax.training.protocol import Arrays, Batch, Method, Phase, State, Variables
 
 
@@ -18,13 +18,26 @@ def initial_variables(method: Method, seed: int) -> Variables:
     return jax.jit(method.init)(jax.random.key(seed, impl="rbg"))
 
 
-def prepared(phase: Phase, variables: Variables, examples: Examples, batch_size: int) -> Variables:
-    def sweep(function: Callable[[Variables, Batch], Arrays], variables: Variables) -> dict[str, np.ndarray]:
-        predictor = Predictor(function, variables, batch_size)
-        indices, size = np.arange(len(examples), dtype=np.int32), predictor.batch_size
-        return predictor(_batch(examples, indices[start : start + size]) for start in range(0, len(examples), size))
+@dataclasses.dataclass(frozen=True)
+class Sweeper:
+    """The protocol's `Sweep`."""
 
-    return phase.prepare(variables, sweep) if phase.prepare else variables
+    examples: Examples
+    batch_size: int
+
+    def __call__(self, function: Callable[[Variables, Batch], Arrays], variables: Variables) -> Outputs:
+        return Predictor(function, variables, self.batch_size)(self._batches())
+
+    def stream(self, function: Callable[[Variables, Batch], Arrays], variables: Variables) -> Iterator[Outputs]:
+        return Predictor(function, variables, self.batch_size).stream(self._batches())
+
+    def _batches(self) -> Iterator[Batch]:
+        indices, size = np.arange(len(self.examples), dtype=np.int32), parallel.divisible(self.batch_size)
+        return (_batch(self.examples, indices[start : start + size]) for start in range(0, len(indices), size))
+
+
+def prepared(phase: Phase, variables: Variables, examples: Examples, batch_size: int) -> Variables:
+    return phase.prepare(variables, Sweeper(examples, batch_size)) if phase.prepare else variables
 
 
 def initial_state(phase: Phase, variables: Variables, seed: tuple[int, int]) -> State:
@@ -48,4 +61,4 @@ def sharded_batches(examples: Examples, batch_size: int, seed: tuple[int, int], 
 
 
 def _batch(examples: Examples, indices: np.ndarray) -> Batch:
-    return Batch(images.to_unit_range(examples.pixels[indices]), examples.labels[indices], indices)
+    return Batch(as_floats(examples.take(indices)), examples.labels[indices], indices)

@@ -3,6 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
+from repjax.config import InputSpec
 from repjax.data import examples
 from repjax.data.sources import open_source
 from tests.helpers import blobs, write_images
@@ -19,15 +20,18 @@ def test_each_epoch_holds_each_example_once_and_any_step_can_be_rejoined(count, 
     )
 
 
+def load(data):
+    return examples.load(open_source(data, "train").items, [""], InputSpec(16)).examples
+
+
 def test_images_keep_their_order_and_one_colour_image_makes_the_set_colour():
     stack = np.repeat(blobs(300, seed=0)[..., None], 3, axis=3)
-    grey = examples.load(open_source(stack, "train").items, [""], 16, None)
-    np.testing.assert_array_equal(grey.pixels // 257, stack[..., :1])
+    np.testing.assert_array_equal(load(stack).take() // 257, stack[..., :1])
     stack[200, 0, 0, 1] += 1
-    assert examples.load(open_source(stack, "train").items, [""], 16, None).pixels.shape == (300, 16, 16, 3)
+    np.testing.assert_array_equal(load(stack).take() // 257, stack)
 
 
 def test_an_unreadable_image_is_left_out_by_name(tmp_path, caplog):
     (write_images(tmp_path, blobs(2, seed=0)) / "broken.png").write_bytes(b"no")
-    assert len(examples.load(open_source(tmp_path, "train").items, [""], 8, None)) == 2
+    assert len(load(tmp_path)) == 2
     assert "broken.png" in caplog.text

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from repjax import RepjaxError
-from repjax.report import page
+from repjax.report import detection
 from tests.helpers import blobs, write_images
 
 
@@ -16,7 +16,7 @@ def rows(folder):
 
 
 def test_the_page_is_self_contained_with_the_worst_images_first(model, data, tmp_path, monkeypatch):
-    monkeypatch.setattr(page, "MOST_IMAGES", 12)
+    monkeypatch.setattr(detection, "MOST_IMAGES", 12)
     model.evaluate(data, out=tmp_path)
     html = (tmp_path / "report.html").read_text(encoding="utf-8")
     worst = [row["path"] for row in sorted(rows(tmp_path), key=lambda row: -float(row["score"]))]

@@ -17,7 +17,7 @@ from repjax.training import checkpoints, loop, monitor
 from repjax.training.protocol import DEVICE_AXIS, Method, Optimizer, Phase
 
 EXAMPLES = Examples(np.random.default_rng(0).integers(2**16, size=(21, 2, 2, 1), dtype=np.uint16), np.zeros(21, "i"))
-BRIGHTNESS = EXAMPLES.pixels.mean(axis=(1, 2, 3)) / 65535
+BRIGHTNESS = EXAMPLES.stored.mean(axis=(1, 2, 3)) / 65535
 
 
 def toy_job(calls, learning_rate=0.1, **fields):
@@ -26,14 +26,14 @@ def toy_job(calls, learning_rate=0.1, **fields):
 
     def warm_up(state, batch, keys, update):
         calls["trace"] += 1
-        target = batch.images.mean() + 0.01 * jax.vmap(jax.random.normal)(keys).mean()
+        target = batch.inputs.mean() + 0.01 * jax.vmap(jax.random.normal)(keys).mean()
         state = update(state, "a", {"a": state.variables["params"]["a"] - target})
         mean = 0.5 * state.variables["batch_stats"]["mean"] + 0.5 * jax.lax.pmean(target, DEVICE_AXIS)
         return state.with_variables(batch_stats={"mean": mean}), {"step": jnp.float32(state.step)}
 
     def make_bank(variables, sweep):
         calls["prepare"] += 1
-        bank = sweep(lambda _, batch: {"brightness": batch.images.mean(axis=(1, 2, 3))}, variables)
+        bank = sweep(lambda _, batch: {"brightness": batch.inputs.mean(axis=(1, 2, 3))}, variables)
         return variables | {"bank": bank, "frozen": {"a": variables["params"]["a"]}}
 
     def refine(state, batch, keys, update):
@@ -69,7 +69,7 @@ def test_phases_sweeps_and_optimisers(calls):
     assert (variables["params"]["a"] < variables["frozen"]["a"] - 0.2).all()
 
 
-@pytest.mark.parametrize("saves_before_the_kill", [2, 3, 4, 6, 7])
+@pytest.mark.parametrize("saves_before_the_kill", [2, 3, 4, 6])
 def test_resuming_is_exact(calls, tmp_path, monkeypatch, saves_before_the_kill):
     """Three steps a phase: the kill falls in a phase, between phases, and after the last."""
     expected = loop.train(toy_job(collections.Counter(), max_steps=3))
@@ -86,10 +86,10 @@ def test_resuming_is_exact(calls, tmp_path, monkeypatch, saves_before_the_kill):
     monkeypatch.setattr(loop, "CHECKPOINT_SHARE", np.inf)
     with pytest.raises(KeyboardInterrupt):
         loop.train(job)
-    if saves_before_the_kill < 7:
+    if saves_before_the_kill < 6:
         (tmp_path / "checkpoints" / "99.orbax-checkpoint-tmp").mkdir()  # as a kill in mid-save leaves it
     chex.assert_trees_all_equal(jax.device_get(loop.train(job)), jax.device_get(expected))
-    assert (calls["save"], calls["prepare"]) == (7, 1)
+    assert (calls["save"], calls["prepare"]) == (6, 1)
     assert len(list((tmp_path / "checkpoints").iterdir())) == 1
 
 

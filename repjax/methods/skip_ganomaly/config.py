@@ -32,7 +32,7 @@ class Score(config.Section):
     error: Literal["l1", "l2"] = "l1"  # the paper's, or that of the authors' code
 
 
-class Config(config.Config):
+class Config(config.DetectorConfig):
     method: Literal["skip_ganomaly"] = "skip_ganomaly"
     width: PositiveInt = 64
     features: PositiveInt = 100

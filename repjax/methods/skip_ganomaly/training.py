@@ -15,7 +15,7 @@ from repjax.training.protocol import DEVICE_AXIS, Arrays, Batch, State, Update
 
 def step(config: Config, state: State, batch: Batch, keys: jax.Array, update: Update) -> tuple[State, Arrays]:
     networks = players(config, DEVICE_AXIS)
-    x = 2 * batch.images - 1
+    x = 2 * batch.inputs - 1
     corrupted = jax.vmap(functools.partial(corrupt, config.corruption))(x, keys)
 
     def both_losses(params: dict[str, Any]) -> tuple[Arrays, tuple[dict[str, Any], Arrays]]:

@@ -1,19 +1,14 @@
-"""One self-contained HTML page: the plots, then the worst images."""
+"""A detector's page: the plots, then the worst images."""
 
 from typing import Any
 
-import jinja2
 import numpy as np
 
-from repjax.report import pictures
+from repjax.report import pictures, templates
 from repjax.tasks.detect import Detection
 from repjax.tasks.evaluation import Evaluation
 
 MOST_IMAGES = 200
-
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("repjax.report", "."), autoescape=True, undefined=jinja2.StrictUndefined
-)
 
 
 def render(source_name: str, detection: Detection, evaluation: Evaluation | None) -> str:
@@ -28,9 +23,10 @@ def render(source_name: str, detection: Detection, evaluation: Evaluation | None
     if evaluation:
         at_threshold = evaluation.metrics["false_alarm_rate"], evaluation.metrics["recall"]
         plots["ROC curve"] = pictures.roc(*evaluation.roc, at_threshold)
-    return _TEMPLATES.get_template("page.html").render(
+    return templates.render(
+        "detection.html",
+        detection,
         source_name=source_name,
-        detection=detection,
         scored=len(scored),
         flagged=np.count_nonzero(detection.verdict == "anomaly"),
         metrics=evaluation.metrics if evaluation else {},
@@ -38,7 +34,6 @@ def render(source_name: str, detection: Detection, evaluation: Evaluation | None
         hottest=hottest,
         colour_bar=pictures.colour_bar(),
         cards=[_card(detection, index, hottest) for index in worst],
-        failures=[(item.path, error) for item, error in zip(detection.items, detection.error, strict=True) if error],
     )
 
 

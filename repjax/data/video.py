@@ -1,0 +1,122 @@
+"""Evenly spaced frames of a video, and the optical flow at each.
+
+A video's pixels are `[streams, frames, size, size, 3]` uint16.
+"""
+
+import importlib
+from collections.abc import Mapping
+from typing import IO, Any
+
+import numpy as np
+
+from repjax.config import InputSpec
+from repjax.data import images
+from repjax.errors import RepjaxError
+
+SUFFIXES = frozenset({".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".webm", ".wmv"})
+# FFmpeg goes by content, and a playlist named .avi would have it open other files and addresses.
+_OPTIONS = {"format_whitelist": "asf,avi,matroska,mov,mpeg,mpegts", "protocol_whitelist": "none"}
+# A flow image saturates at this share of the frame's side, per frame.
+_FASTEST_MOTION = 0.04
+
+
+def check_installed(spec: InputSpec, *, for_files: bool) -> None:
+    for module in ["av"] * for_files + ["cv2"] * ("flow" in spec.streams):
+        try:
+            importlib.import_module(module)
+        except ImportError as error:
+            raise RepjaxError(f"reading video takes {module}; install repjax with its extra: '.[video]'") from error
+
+
+def decode(file: IO[bytes], spec: InputSpec) -> np.ndarray:
+    import av
+
+    try:
+        expected = _count_packets(file)
+        frames, count = _decode_frames(file, expected, spec)
+        if count and count != expected:  # Some packets hold no frame.
+            frames, count = _decode_frames(file, count, spec)
+    except av.FFmpegError as error:
+        raise RepjaxError(f"not a video in a known format, or damaged ({error.strerror})") from error
+    if not count:
+        raise RepjaxError("the video has no frames")
+    return _streams(frames, count, spec)
+
+
+def from_array(clip: np.ndarray, spec: InputSpec) -> np.ndarray:
+    """`clip` is THWC."""
+    frames = {
+        index: images.with_channels(images.resize(images.from_array(clip[index]), spec.size, spec.size), 3)
+        for index in _needed(len(clip), spec)
+    }
+    return _streams(frames, len(clip), spec)
+
+
+def _chosen(count: int, spec: InputSpec) -> np.ndarray:
+    """The middle of each of `spec.frames` equal parts. A short video repeats frames."""
+    return (2 * np.arange(spec.frames) + 1) * count // (2 * spec.frames)
+
+
+def _flow_pair(index: int, count: int) -> tuple[int, int]:
+    later = min(index + 1, count - 1)
+    return max(later - 1, 0), later
+
+
+def _needed(count: int, spec: InputSpec) -> set[int]:
+    chosen = set(_chosen(count, spec).tolist())
+    return chosen.union(*(_flow_pair(index, count) for index in chosen if "flow" in spec.streams))
+
+
+def _streams(frames: Mapping[int, np.ndarray], count: int, spec: InputSpec) -> np.ndarray:
+    def picture(stream: str, index: int) -> np.ndarray:
+        return frames[index] if stream == "rgb" else _flow_image(*(frames[each] for each in _flow_pair(index, count)))
+
+    return np.array([[picture(stream, index) for index in _chosen(count, spec)] for stream in spec.streams])
+
+
+def _flow_image(earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
+    """Motion to the right, motion down and speed as three channels, with mid-grey for none."""
+    import cv2
+
+    first, second = ((images.with_channels(frame, 1)[..., 0] >> 8).astype(np.uint8) for frame in (earlier, later))
+    estimator: Any = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
+    flow = estimator.calc(first, second, None) / (_FASTEST_MOTION * len(first))
+    return images.from_array(0.5 + 0.5 * np.dstack([flow, np.linalg.norm(flow, axis=2)]).clip(-1, 1))
+
+
+def _open(file: IO[bytes]) -> Any:
+    import av
+
+    file.seek(0)
+    container = av.open(file, "r", container_options=_OPTIONS)
+    if not container.streams.video:
+        container.close()
+        raise RepjaxError("the file holds no video")
+    return container
+
+
+def _count_packets(file: IO[bytes]) -> int:
+    """Also finds a file that was cut short, which FFmpeg would end early without complaint."""
+    with _open(file) as container:
+        video, count, start, end = container.streams.video[0], 0, np.inf, -np.inf
+        for packet in container.demux():
+            count += packet.stream is video and packet.size > 0
+            if (time := packet.dts if packet.pts is None else packet.pts) is not None:
+                start = min(start, float(time * packet.time_base))
+                end = max(end, float((time + (packet.duration or 0)) * packet.time_base))
+        frame_seconds = 1 / float(video.average_rate or 1)
+        declared = max((container.duration or 0) / 1e6 - max(start, 0), video.frames * frame_seconds)
+    if end > start and end - start + frame_seconds < 0.9 * declared:
+        raise RepjaxError(f"the video is cut short, at {end - start:.1f} of {declared:.1f} seconds")
+    return count
+
+
+def _decode_frames(file: IO[bytes], expected: int, spec: InputSpec) -> tuple[dict[int, np.ndarray], int]:
+    """The frames that a video of `expected` frames needs, and how many it turned out to have."""
+    needed, frames, count = _needed(expected, spec), {}, 0
+    with _open(file) as container:
+        for count, frame in enumerate(container.decode(video=0), 1):
+            if count - 1 in needed:
+                rgb = frame.to_ndarray(width=spec.size, height=spec.size, format="rgb24", interpolation="BILINEAR")
+                frames[count - 1] = images.from_array(np.rot90(rgb, round(frame.rotation / 90)))
+    return frames, count

@@ -1,0 +1,77 @@
+"""From pixels to descriptors of unit length.
+
+"dense" is `[B, streams, frames, N, C]` and "global" is `[B, streams, frames, 1, C]`. An image is one frame.
+"""
+
+import functools
+import math
+
+import jax
+import jax.numpy as jnp
+
+from repjax.methods.fv_vae.config import Config
+from repjax.nn import backbones
+from repjax.training.protocol import Arrays, Frozen, Variables
+
+PYRAMID = (6, 3, 2, 1)
+
+
+def frozen(config: Config) -> Frozen | None:
+    if not config.backbone.frozen:
+        return None
+    load = functools.partial(load_weights, config)
+    return Frozen(load, config.network.parameter_shapes, functools.partial(_describe, config))
+
+
+def load_weights(config: Config) -> Variables:
+    return backbones.load_weights(config.backbone.name, config.network.layers, config.backbone.weights)
+
+
+def _describe(config: Config, weights: Variables, pixels: jax.Array) -> Arrays:
+    # Half precision halves the cache, and keeps three digits of numbers that lie within ±1.
+    described = of_pictures(config, weights, as_frames(config, pixels))
+    return {kind: values.astype(jnp.float16) for kind, values in described.items()}
+
+
+def as_frames(config: Config, pixels: jax.Array) -> jax.Array:
+    return pixels if config.video.frames else pixels[:, None, None]
+
+
+def of_pictures(config: Config, weights: Variables, pictures: jax.Array) -> Arrays:
+    """`[..., H, W, channels]` -> `[..., N, C]`."""
+
+    # Recomputed in the backward pass: a whole batch's activations would fill any device.
+    @jax.checkpoint
+    def describe(few: jax.Array) -> Arrays:
+        maps = config.network.apply({"params": weights}, few)
+        assert isinstance(maps, dict)
+        return {kind: unit_length(_positions(config, kind, maps[layer])) for kind, layer in config.layers.items()}
+
+    leading, shape = pictures.shape[:-3], pictures.shape[-3:]
+    count = math.prod(leading)
+    # Equal passes compile once. Of a prime count, the last is padded.
+    passes = math.ceil(count / config.backbone.batch_size)
+    flat = jnp.pad(pictures.reshape(count, *shape), [(0, -count % passes)] + [(0, 0)] * 3)
+    described = describe(flat) if passes == 1 else jax.lax.map(describe, flat.reshape(passes, -1, *shape))
+    return jax.tree.map(lambda x: x.reshape(-1, *x.shape[-2:])[:count].reshape(*leading, *x.shape[-2:]), described)
+
+
+def _positions(config: Config, kind: str, maps: jax.Array) -> jax.Array:
+    if kind == "global":
+        return maps.mean(axis=(1, 2))[:, None]
+    grids = [_max_pooled(maps, side) for side in PYRAMID] if config.pyramid else [maps]
+    return jnp.concatenate([grid.reshape(len(maps), -1, maps.shape[3]) for grid in grids], axis=1)
+
+
+def _max_pooled(maps: jax.Array, side: int) -> jax.Array:
+    """Over a `side`×`side` grid. A position that two cells share counts for both."""
+    for axis in (1, 2):
+        length = maps.shape[axis]
+        bounds = [(cell * length // side, math.ceil((cell + 1) * length / side)) for cell in range(side)]
+        maps = jnp.stack([jax.lax.slice_in_dim(maps, *cell, axis=axis).max(axis) for cell in bounds], axis)
+    return maps
+
+
+def unit_length(x: jax.Array) -> jax.Array:
+    """Along the last axis. Zero stays zero."""
+    return x * jax.lax.rsqrt(jnp.maximum(jnp.sum(jnp.square(x), axis=-1, keepdims=True), 1e-20))
