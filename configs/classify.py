@@ -11,7 +11,7 @@ from repjax.methods.fv_vae import Config
 def get_config() -> Config:
     return Config.model_validate(
         {
-            "image_size": 224,
+            "image_size": 280,
             "batch_size": 16,
             "backbone": {"name": "dinov2_base"},
             "vae": {"latents": 63, "class_weight": 0, "steps": 300, "descriptors": 64},

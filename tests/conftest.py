@@ -5,7 +5,7 @@ import pytest
 
 import repjax
 from repjax.cli.main import main
-from tests.helpers import TINY, blobs, write_images
+from tests.helpers import TINY, blobs, random_weights, write_images
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -36,6 +36,24 @@ def run(data, tmp_path_factory):
 @pytest.fixture(scope="session")
 def model(run):
     return repjax.load(run)
+
+
+@pytest.fixture(scope="session")
+def weights(tmp_path_factory):
+    return random_weights("resnet18", tmp_path_factory.mktemp("weights"))
+
+
+@pytest.fixture(scope="session")
+def classifier(weights):
+    """A tiny config of FV-VAE."""
+    backbone = {"name": "resnet18", "layer": "layer1", "weights": str(weights)}
+    return {
+        "method": "fv_vae",
+        "image_size": 32,
+        "batch_size": 8,
+        "backbone": backbone,
+        "vae": {"latents": 31, "steps": 20},
+    }
 
 
 @pytest.fixture

@@ -5,11 +5,16 @@ import subprocess
 import sys
 from pathlib import Path
 
+import av
 import jax
 import numpy as np
 import optax
+import pytest
+import safetensors.numpy
+import scipy.ndimage
 from PIL import Image
 
+from repjax.nn import backbones
 from repjax.training import parallel
 from repjax.training.protocol import Batch, Optimizer
 from repjax.training.state import initial_state
@@ -24,6 +29,8 @@ TINY = {
     "optimizer": {"learning_rate": 5e-3},
     "corruption": {"noise": 0.05, "mask_grid": 4},
 }
+
+needs_hub = pytest.mark.skipif("REPJAX_DATA" not in os.environ, reason="downloads go with the real-data tests")
 
 
 def blobs(count, seed, spotted=False):
@@ -43,6 +50,45 @@ def write_images(folder, images):
     for index, image in enumerate(images):
         Image.fromarray(image).save(folder / f"{index:03}.png")
     return folder
+
+
+def patterns(per_class, seed):
+    """Noisy 32×32 rows, checks and columns at random offsets, and their classes."""
+    random, labels = np.random.default_rng(seed), np.arange(3 * per_class) % 3
+    rows, columns = (np.mgrid[:32, :32][:, None] + random.integers(8, size=(2, len(labels), 1, 1))) // 4 % 2
+    images = np.choose(labels[:, None, None], [rows, rows ^ columns, columns])
+    return np.uint8(160 * images + random.integers(60, size=images.shape)), labels
+
+
+def sliding(count, right, down, size, seed=0):
+    """Frames of a texture that moves by so many pixels in each."""
+    texture = scipy.ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=(size, size)), 1.5, mode="wrap")
+    texture = np.uint8(np.clip(128 + 250 * texture, 0, 255))[..., None].repeat(3, axis=2)
+    return np.stack([np.roll(texture, (frame * down, frame * right), (0, 1)) for frame in range(count)])
+
+
+def write_video(path, frames):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with av.open(path, "w") as container:
+        stream = container.add_stream("mpeg4", rate=25, height=frames.shape[1], width=frames.shape[2], bit_rate=10**7)
+        for frame in frames:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(frame))))
+        container.mux(stream.encode())
+    return path
+
+
+def random_weights(name, folder):
+    """A ResNet's file as timm would save it."""
+    random, tensors = np.random.default_rng(0), {}
+    for module, shapes in backbones.create(name).parameter_shapes().items():
+        *taps, inputs, outputs = shapes["kernel"].shape
+        scale = np.float32(np.prod(taps) * inputs) ** -0.5
+        tensors[f"{module}.weight"] = scale * random.standard_normal((outputs, inputs, *taps), "f")
+        norm = module.replace("conv", "bn").replace("downsample.0", "downsample.1")
+        for part, value in {"weight": 1, "bias": 0, "running_mean": 0, "running_var": 1}.items():
+            tensors[f"{norm}.{part}"] = np.full(outputs, value, "f")
+    safetensors.numpy.save_file(tensors, folder / f"{name}.safetensors")
+    return folder / f"{name}.safetensors"
 
 
 def python(*arguments, cwd=ROOT, **environment):

@@ -28,3 +28,19 @@ def test_fit_and_eval(command, tmp_path, name, flags, tested, lowest_auroc):
     assert metrics["false_alarm_rate"] < 0.12
     if lowest_auroc:
         assert metrics["auroc"] > lowest_auroc
+
+
+@pytest.mark.parametrize(
+    ("name", "flags", "lowest_accuracy"),
+    [
+        ("cub20.zip", ["--config=classify", "--config.image_size=112"], 0.6),
+        ("ucf101_4class.zip", ["--config=classify_video", "--config.image_size=112", "--config.video.frames=2"], 0.7),
+    ],
+    ids=["cub20", "ucf101"],
+)
+def test_fit_and_eval_a_classifier(command, tmp_path, name, flags, lowest_accuracy):
+    data = f"--data={Path(os.environ['REPJAX_DATA']) / name}"
+    assert command("fit", data, *flags, "--config.backbone.name=dinov2_small", f"--out={tmp_path}")[0] == 0
+    status, output, _ = command("eval", data, f"--model={tmp_path}")
+    assert status == 0
+    assert json.loads(output)["accuracy"] > lowest_accuracy

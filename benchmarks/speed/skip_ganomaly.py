@@ -1,12 +1,7 @@
 """Skip-GANomaly's training step in repjax and in PyTorch, side by side on the same device.
 
-    python -m benchmarks.speed.skip_ganomaly [--image_size=32] [--batch_size=64]
-
-The contenders take turns, a few steps at a time, so that a busy machine slows them all alike.
+python -m benchmarks.speed.skip_ganomaly [--image_size=32] [--batch_size=64]
 """
-
-import time
-from collections.abc import Callable
 
 import jax
 import numpy as np
@@ -15,15 +10,13 @@ from absl import app, flags
 
 import repjax
 from benchmarks import tables
+from benchmarks.speed.timing import Contender, seconds, take_turns
 from benchmarks.speed.torch_skip_ganomaly import Trainer
 
 IMAGE_SIZE = flags.DEFINE_integer("image_size", 32, "A power of two.")
 BATCH_SIZE = flags.DEFINE_integer("batch_size", 64, "Images per step.")
 ROUNDS = flags.DEFINE_integer("rounds", 12, "Turns per contender.")
 STEPS_PER_TURN = 5
-
-# Runs one step and waits for it.
-Contender = Callable[[], object]
 
 
 def ours() -> Contender:
@@ -45,12 +38,6 @@ def pytorch(device: str, *, tuned: bool) -> Contender:
     return lambda: trainer.step(batch.to(device)).item()
 
 
-def seconds(contender: Contender) -> float:
-    start = time.perf_counter()
-    contender()
-    return time.perf_counter() - start
-
-
 def main(_: list[str]) -> None:
     if jax.device_count() > 1:
         raise app.UsageError("the PyTorch steps use one device; make only one visible")
@@ -62,11 +49,7 @@ def main(_: list[str]) -> None:
         "PyTorch, tuned": pytorch(device, tuned=True),
     }
     first = {name: seconds(contender) for name, contender in contenders.items()}
-    times: dict[str, list[float]] = {name: [] for name in contenders}
-    for _round in range(ROUNDS.value):
-        for name, contender in contenders.items():
-            contender()  # Refills the caches, while the last contender's threads stop spinning.
-            times[name] += [seconds(contender) for _step in range(STEPS_PER_TURN)]
+    times = take_turns(contenders, ROUNDS.value, STEPS_PER_TURN)
 
     rows = [
         [

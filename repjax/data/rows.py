@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-MEMORY_BYTES = 2**30
+MEMORY_BYTES = 2**26
 # Unlike /tmp, this is on a disk.
 _LARGE_FILES = Path("/var/tmp")
 
