@@ -102,7 +102,7 @@ def _read(source: Source, learnt: list[str], config: Config) -> tuple[examples.L
     describe: examples.Describe = iter
     if network := methods.frozen(config):
         weights = network.load()
-        describe = Predictor(network.describe, weights, config.prediction_batch_size).each
+        describe = Predictor(network.describe, weights, network.batch_size).each
     loaded = examples.load(items, learnt, spec, describe)
     if not isinstance(config, DetectorConfig):
         counts, names = np.bincount(loaded.examples.labels, minlength=len(learnt)), np.array(learnt)

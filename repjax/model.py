@@ -150,7 +150,7 @@ class Model:
     def _first_stages(self) -> list[Predictor]:
         """Apart from the rest, so that all tasks and `fit` share one compiled backbone."""
         network = methods.frozen(self.config)
-        return [Predictor(network.describe, self.frozen or {}, self.config.prediction_batch_size)] if network else []
+        return [Predictor(network.describe, self.frozen or {}, network.batch_size)] if network else []
 
 
 def _report_folder(out: PathLike | None) -> Path | None:

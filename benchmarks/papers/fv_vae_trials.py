@@ -57,7 +57,7 @@ def load() -> Trials:
     both_kinds = config({"global_weight": 0.5})
     network, spec = methods.frozen(both_kinds), both_kinds.input_spec
     assert network, "the backbone must be frozen"
-    describe = Predictor(network.describe, network.load(), both_kinds.prediction_batch_size).each
+    describe = Predictor(network.describe, network.load(), network.batch_size).each
     parts: tuple[Part, Part] = ("train", "test")
     sources = [open_source(DATA.value, part, spec=spec) for part in parts]
     classes = sorted(sources[0].classes)

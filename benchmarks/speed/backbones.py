@@ -3,6 +3,8 @@
 python -m benchmarks.speed.backbones [--names=resnet18,vgg16] [--image_size=224] [--batch_size=4]
 """
 
+from typing import Any
+
 import jax
 import numpy as np
 import timm
@@ -28,14 +30,14 @@ def ours(name: str, images: np.ndarray) -> Contender:
 
 
 def pytorch(name: str, images: np.ndarray, layout: torch.memory_format) -> Contender:
-    model: torch.nn.Module
+    model: Any
     if name.startswith("dinov2"):
         width = backbones.create(name).channels()
         config = transformers.Dinov2Config(hidden_size=width, num_attention_heads=width // 64, image_size=518)
         model = transformers.Dinov2Model(config)
     else:
         model = timm.create_model(name.replace("wide_resnet50", "wide_resnet50_2"), features_only=True, out_indices=[4])
-    model.eval().to(memory_format=layout)  # type: ignore[call-overload]
+    model.eval().to(memory_format=layout)
     x = torch.tensor(images).permute(0, 3, 1, 2).contiguous(memory_format=layout)
     return torch.inference_mode()(lambda: model(x))
 

@@ -25,7 +25,7 @@ def main(_: list[str]) -> None:
         vector = centres[label] + random.standard_normal(DIMENSION.value, "f")
         return vector / np.linalg.norm(vector)
 
-    for label in labels:
+    for label in labels.tolist():
         vectors.append(draw(label))
     start = time.perf_counter()
     machine = svm.fit(vectors, labels, c=100)

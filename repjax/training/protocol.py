@@ -86,6 +86,7 @@ class Frozen(NamedTuple):
     load: Callable[[], Variables]
     shapes: Callable[[], Variables]  # of what `load` gives, without loading
     describe: Callable[[Variables, jax.Array], Arrays]  # (weights, pixels in [0, 1]) -> the method's inputs
+    batch_size: int
 
 
 class DataShape(NamedTuple):

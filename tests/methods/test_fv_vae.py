@@ -61,6 +61,8 @@ def test_the_fisher_vector_matches_the_closed_form(signed, frames):
     encoder = encoders.FisherVAE(vae)
     assert expected.shape == (7, (LATENTS + 1) * C)
     assert_close(encoder(fit(encoder, x, vae=params), x), expected, 1e-4)
+    rounded = encoders.FisherVAE(vae.clone(rounded=True))
+    assert_close(rounded(fit(rounded, x, vae=params), x), expected, 0.08)
 
 
 def test_the_three_losses_match_scipy():

@@ -9,6 +9,7 @@ from repjax import config
 from repjax.nn import backbones
 
 _SMALLEST_FLOW = 16
+_ENCODED_TOGETHER = 16
 
 
 class Backbone(config.Section):
@@ -33,6 +34,7 @@ class Vae(config.Section):
     steps: PositiveInt = 5000
     learning_rate: PositiveFloat = 1.0  # AdaDelta's
     descriptors: PositiveInt | None = None  # of each picture, in one step; None: all
+    encoding_precision: Literal["bfloat16", "float32"] = "bfloat16"
 
 
 class Config(config.Config):
@@ -63,7 +65,10 @@ class Config(config.Config):
 
     @property
     def prediction_batch_size(self) -> int:
-        return max(self.backbone.batch_size // (self.video.frames or 1), 1)
+        return self.examples_for(_ENCODED_TOGETHER if self.backbone.frozen else self.backbone.batch_size)
+
+    def examples_for(self, pictures: int) -> int:
+        return max(pictures // (self.video.frames or 1), 1)
 
     @property
     def layers(self) -> dict[str, str]:

@@ -19,8 +19,8 @@ PYRAMID = (6, 3, 2, 1)
 def frozen(config: Config) -> Frozen | None:
     if not config.backbone.frozen:
         return None
-    load = functools.partial(load_weights, config)
-    return Frozen(load, config.network.parameter_shapes, functools.partial(_describe, config))
+    load, batch_size = functools.partial(load_weights, config), config.examples_for(config.backbone.batch_size)
+    return Frozen(load, config.network.parameter_shapes, functools.partial(_describe, config), batch_size)
 
 
 def load_weights(config: Config) -> Variables:

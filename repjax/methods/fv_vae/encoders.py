@@ -66,10 +66,10 @@ class FisherVAE(Encoder):
             return jnp.square(by_frame).mean(axis=1)
 
         information = sum(rows.sum(axis=0, dtype=float) for rows in training.sweep(squares)) / training.size
-        return {"information": np.float32(information + _FISHER_FLOOR * np.mean(information) + 1e-30)}
+        return {"normaliser": np.float32(-((information + _FISHER_FLOOR * np.mean(information) + 1e-30) ** -0.5))}
 
     def pool(self, fitted: Fitted, x: jax.Array) -> jax.Array:
-        return -self._gradients(fitted, _all_frames(x)) * jax.lax.rsqrt(fitted["information"])
+        return self._gradients(fitted, _all_frames(x)) * fitted["normaliser"]
 
     def _gradients(self, fitted: Fitted, x: jax.Array) -> jax.Array:
         return jnp.asarray(self.vae.apply({"params": fitted["vae"]}, x, method=VAE.gradients))
@@ -143,7 +143,7 @@ class VLAD(Encoder):
 
 def create(config: Config, vae: VAE) -> Encoder:
     return {
-        "fv_vae": FisherVAE(vae),
+        "fv_vae": FisherVAE(vae.clone(rounded=config.vae.encoding_precision == "bfloat16")),
         "global": Average(),
         "average": Average(),
         "concatenation": Concatenation(),

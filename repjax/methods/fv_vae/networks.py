@@ -10,19 +10,22 @@ import jax.numpy as jnp
 
 from repjax import losses
 from repjax.methods.fv_vae.config import Config
+from repjax.nn.rounded import RoundedDense
 from repjax.training.protocol import Arrays, Variables
 
 
 class Decoder(nn.Module):
     channels: int
     signed: bool
+    rounded: bool
 
     @nn.compact
     def __call__(self, z: jax.Array) -> jax.Array:
         # Small weights and a positive bias start every ReLU alive.
         kernel_init = nn.initializers.variance_scaling(0.09, "fan_in", "truncated_normal")
         bias_init = nn.initializers.constant(0 if self.signed else 0.5)
-        mean = nn.Dense(self.channels, kernel_init=kernel_init, bias_init=bias_init, name="output")(z)
+        dense = RoundedDense if self.rounded else nn.Dense
+        mean = dense(self.channels, kernel_init=kernel_init, bias_init=bias_init, name="output")(z)
         return mean if self.signed else nn.relu(mean)
 
 
@@ -32,10 +35,12 @@ class VAE(nn.Module):
     classes: int  # 0: no softmax on the latents
     signed: bool
     dropout: float
+    rounded: bool = False  # whether products take bfloat16 factors
 
     def setup(self) -> None:
-        self.hidden, self.mean = nn.Dense(self.channels), nn.Dense(self.latents)
-        self.decoder = Decoder(self.channels, self.signed)
+        dense = RoundedDense if self.rounded else nn.Dense
+        self.hidden, self.mean = dense(self.channels), dense(self.latents)
+        self.decoder = Decoder(self.channels, self.signed, self.rounded)
         self.latent_log_variance = self.param("latent_log_variance", nn.initializers.zeros, (self.latents,))
         self.output_log_variance = self.param("output_log_variance", nn.initializers.zeros, (self.channels,))
         if self.classes:
@@ -59,7 +64,7 @@ class VAE(nn.Module):
 
     def gradients(self, descriptors: jax.Array) -> jax.Array:
         """`[B, N, C]` -> `[B, (1 + latents) · C]`: by the decoder's bias, then by its kernel."""
-        x, decoder = descriptors * self.channels**0.5, Decoder(self.channels, self.signed, parent=None)
+        x, decoder = descriptors * self.channels**0.5, Decoder(self.channels, self.signed, self.rounded, parent=None)
 
         def decode(params: Variables, z: jax.Array) -> jax.Array:
             return jnp.asarray(decoder.apply({"params": params}, z))
