@@ -112,8 +112,8 @@ def test_the_other_rivals_match_numpy():
         residuals[image, nearest] += differences[nearest]
     assert_close(vlad(fitted, x), improved(normalize(residuals.reshape(30, C)).reshape(6, -1)), 1e-4)
     assert_close(encoders.Bilinear()({}, x), improved(np.array([(each.T @ each).ravel() for each in flat])), 1e-5)
-    assert_close(encoders.Average()({}, x), normalize(flat.mean(axis=1)), 1e-5)
-    assert_close(encoders.Concatenation()({}, x), normalize((x[:, 0] + x[:, 1]).reshape(6, -1)), 1e-5)
+    assert_close(encoders.Average()({}, x), improved(flat.mean(axis=1)), 1e-5)
+    assert_close(encoders.Concatenation()({}, x), improved((x[:, 0] + x[:, 1]).reshape(6, -1)), 1e-5)
 
 
 def test_the_pyramid_has_fifty_maxima_for_any_number_of_pictures(classifier):

@@ -44,7 +44,7 @@ class Embedder:
             encoded, *overall = self._described(variables, inputs, stream)
             vector = self.encoder(_fitted(variables, stream), encoded)
             if overall:
-                parts += [share**0.5 * encoders.Average()({}, *overall), (1 - share) ** 0.5 * vector]
+                parts += [share**0.5 * descriptors.unit_length(overall[0].mean(axis=(1, 2))), (1 - share) ** 0.5 * vector]
             else:
                 parts.append(vector)
         return jnp.concatenate(parts, axis=1) / len(self.config.streams) ** 0.5

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Callable, Iterator
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -41,8 +41,6 @@ class TrainingSet(NamedTuple):
 class Encoder:
     """Descriptors are `[B, frames, N, C]`. A video's vector is the mean of its frames', before it is normalised."""
 
-    signed_root: ClassVar[bool] = True
-
     def fit(self, training: TrainingSet) -> Fitted:
         return {}
 
@@ -51,9 +49,9 @@ class Encoder:
         raise NotImplementedError
 
     def __call__(self, fitted: Fitted, x: jax.Array) -> jax.Array:
-        """`[B, D]`, of unit length."""
+        """`[B, D]`: signed square roots, scaled to unit length."""
         pooled = self.pool(fitted, x).reshape(len(x), -1)
-        return unit_length(jnp.sign(pooled) * jnp.sqrt(jnp.abs(pooled)) if self.signed_root else pooled)
+        return unit_length(jnp.sign(pooled) * jnp.sqrt(jnp.abs(pooled)))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -76,15 +74,11 @@ class FisherVAE(Encoder):
 
 
 class Average(Encoder):
-    signed_root = False
-
     def pool(self, fitted: Fitted, x: jax.Array) -> jax.Array:
         return x.mean(axis=(1, 2))
 
 
 class Concatenation(Encoder):
-    signed_root = False
-
     def pool(self, fitted: Fitted, x: jax.Array) -> jax.Array:
         return x.mean(axis=1)
 
