@@ -1,14 +1,12 @@
-"""The default: good images in, odd ones found. Skip-GANomaly on masked input at 64×64.
+"""The default: good images in, defects found. A denoiser of DINOv2's patches.
 
     repjax fit --data=good/ --out=run
 
-About two minutes on two CPU cores for a small folder. The results are in docs/skip-ganomaly.md.
+The time and the results are in docs/detect.md.
 """
 
-from repjax.methods.skip_ganomaly import Config
+from repjax.methods.patch_denoiser import Config
 
 
 def get_config() -> Config:
-    config = Config(image_size=64, width=32, batch_size=32, epochs=10, min_steps=600)
-    config.corruption.mask_grid = 8
-    return config
+    return Config()

@@ -1,5 +1,6 @@
 """The settings that every method has. Each method's own `Config` extends them."""
 
+from collections.abc import Callable
 from typing import Annotated, Literal, NamedTuple
 
 import pydantic
@@ -19,7 +20,7 @@ class Section(pydantic.BaseModel):
 class InputSpec(NamedTuple):
     """What a model reads from its data."""
 
-    size: int
+    size: int | tuple[int, int]  # of a square, or height and width
     channels: int | None = None
     frames: int = 0  # of each video; 0: the model reads images
     streams: tuple[str, ...] = ("rgb",)
@@ -31,9 +32,13 @@ class InputSpec(NamedTuple):
         return "video" if self.frames else "image"
 
     @property
+    def sides(self) -> tuple[int, int]:
+        return (self.size, self.size) if isinstance(self.size, int) else self.size
+
+    @property
     def shape(self) -> tuple[int, ...]:
         """Of one example's pixels."""
-        return (len(self.streams), self.frames) * bool(self.frames) + (self.size, self.size, self.channels or 3)
+        return (len(self.streams), self.frames) * bool(self.frames) + (*self.sides, self.channels or 3)
 
 
 class Config(Section):
@@ -51,6 +56,10 @@ class Config(Section):
     def prediction_batch_size(self) -> int:
         return self.batch_size
 
+    def working_size(self, typical_size: Callable[[], tuple[int, int]]) -> tuple[int, int]:
+        """The height and width that every image is resized to. `typical_size` looks at the training images."""
+        return self.image_size, self.image_size
+
 
 class Calibration(Section):
     """How many good images `fit` holds back to turn scores into p-values."""
@@ -61,4 +70,8 @@ class Calibration(Section):
 
 class DetectorConfig(Config):
     task: Literal["detect"] = "detect"
-    calibration: Calibration = Calibration()
+
+    @property
+    def hold_back(self) -> Calibration | None:
+        """None where the method scores its own training images as if unseen."""
+        return None

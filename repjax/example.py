@@ -29,7 +29,7 @@ def example_step(
     parallel.check_batch_size(batch_size)
     random = np.random.default_rng(0)
     examples = Examples(_inputs(resolved, random), random.integers(_CLASSES, size=batch_size, dtype=np.int32))
-    shape = DataShape((spec.size, spec.size, spec.shape[-1]), batch_size, _CLASSES)
+    shape = DataShape((*spec.sides, spec.shape[-1]), batch_size, _CLASSES)
     method = methods.find(resolved.method).build(resolved, shape)
     last = max((index for index, phase in enumerate(method.phases) if phase.steps), default=None)
     if last is None:

@@ -10,9 +10,8 @@ import numpy as np
 
 from repjax import methods, presets, runs
 from repjax.config import Config, DetectorConfig
-from repjax.data import classes, examples
+from repjax.data import classes, examples, reading
 from repjax.data.classes import Classes
-from repjax.data.examples import Examples
 from repjax.data.items import Source
 from repjax.data.sources import open_source
 from repjax.errors import RepjaxError, listing
@@ -21,9 +20,12 @@ from repjax.model import Model, build_method, load, save
 from repjax.tasks import conformal
 from repjax.training import checkpoints, loop, parallel
 from repjax.training.prediction import Predictor
-from repjax.training.protocol import Variables
+from repjax.training.protocol import Arrays, Batch, Variables
+from repjax.training.state import Sweeper
 
 _log = logging.getLogger(__name__)
+
+_STRANGEST_NAMED = 5
 
 
 def fit(
@@ -68,7 +70,8 @@ def fit(
     parallel.check_batch_size(resolved.batch_size)
 
     loaded, frozen = _read(source, learnt, resolved)
-    training, held_back = _split(loaded.examples, resolved, seed, source.name)
+    held_back = _held_back(len(loaded.examples), resolved, seed, source.name)
+    training = loaded.examples.subset(np.setdiff1d(np.arange(len(loaded.examples)), held_back))
     record = runs.Record(
         config=resolved.model_dump(),
         seed=seed,
@@ -80,7 +83,7 @@ def fit(
     method = build_method(record)
     job = loop.Job(method, training, resolved.batch_size, seed, max_steps, folder, resolved.prediction_batch_size)
     if not folder:
-        return _train(job, record, frozen, held_back)
+        return _train(job, record, frozen, loaded, held_back)
     with runs.claim(folder, record):
         steps, finished_steps = sum(job.lengths), checkpoints.newest(runs.model_folder(folder))
         if finished_steps == steps:
@@ -88,7 +91,7 @@ def fit(
             return load(folder)
         if finished_steps and finished_steps > steps:
             raise RepjaxError(f"{folder} has already trained for {finished_steps} steps; pass another --out")
-        model = _train(job, record, frozen, held_back)
+        model = _train(job, record, frozen, loaded, held_back)
         save(model, folder, steps)
         return model
 
@@ -98,6 +101,7 @@ def _read(source: Source, learnt: list[str], config: Config) -> tuple[examples.L
     spec, items = config.input_spec, [item for item in source.items if item.label in learnt]
     if len(items) < len(source.items):
         _log.info("using %d of %d %ss: %s", len(items), len(source.items), spec.noun, listing(learnt))
+    spec = spec._replace(size=config.working_size(lambda: reading.typical_size(items)))
     weights = None
     describe: examples.Describe = iter
     if network := methods.frozen(config):
@@ -113,24 +117,43 @@ def _read(source: Source, learnt: list[str], config: Config) -> tuple[examples.L
     return loaded, weights
 
 
-def _split(everything: Examples, config: Config, seed: int, name: str) -> tuple[Examples, Examples | None]:
-    """The training set, and what a detector holds back from it."""
-    if not isinstance(config, DetectorConfig):
-        return everything, None
-    if len(everything) < 2:
-        raise RepjaxError(f"{name} has one good image; it takes two, as one is held back for calibration")
-    order = np.random.default_rng(seed).permutation(len(everything))
-    held_back, training = np.split(order, [conformal.held_back_count(len(everything), config.calibration)])
-    return everything.subset(np.sort(training)), everything.subset(held_back)
+def _held_back(count: int, config: Config, seed: int, name: str) -> np.ndarray:
+    """The positions of the examples that training must not see."""
+    if isinstance(config, DetectorConfig) and count < 2:
+        raise RepjaxError(f"{name} has one good image; it takes two, as one must be scored unseen to set the threshold")
+    if not isinstance(config, DetectorConfig) or not config.hold_back:
+        return np.empty(0, int)
+    return np.random.default_rng(seed).permutation(count)[: conformal.held_back_count(count, config.hold_back)]
 
 
-def _train(job: loop.Job, record: runs.Record, frozen: Variables | None, held_back: Examples | None) -> Model:
+def _train(
+    job: loop.Job, record: runs.Record, frozen: Variables | None, loaded: examples.Loaded, held_back: np.ndarray
+) -> Model:
     devices = f"{jax.local_device_count()} × {jax.local_devices()[0].device_kind}"
-    kept = f"; {len(held_back)} more are held back" if held_back else ""
-    _log.info("training on %d examples with %s%s", len(job.examples), devices, kept)
+    kept = f"; {len(held_back)} more are held back" * bool(len(held_back))
+    _log.info("training on %d examples of %d×%d with %s%s", len(job.examples), *record.image_shape[:2], devices, kept)
     model = Model(record, loop.train(job), frozen=frozen)
-    if held_back and isinstance(model.config, DetectorConfig):
-        model.calibrate(held_back.take())
-        if shortfall := conformal.shortfall(conformal.DEFAULT_RATE, len(held_back), model.config.calibration):
-            _log.warning("%s", shortfall)
+    if isinstance(model.config, DetectorConfig):
+        _calibrate(model, model.config, job, loaded, held_back)
     return model
+
+
+def _calibrate(
+    model: Model, config: DetectorConfig, job: loop.Job, loaded: examples.Loaded, held_back: np.ndarray
+) -> None:
+    def detect(variables: Variables, batch: Batch) -> Arrays:
+        return {"score": job.method.outputs["detect"](variables, batch.inputs)["score"]}
+
+    unseen = np.arange(len(loaded.examples)) if job.method.held_out else held_back
+    sweep = Sweeper(loaded.examples.subset(unseen), config.prediction_batch_size)
+    model.calibration_scores = scores = sweep(job.method.held_out or detect, model.variables)["score"]
+    if not np.isfinite(scores).all():
+        raise RepjaxError("the model gives scores that are not finite; fit it with a lower learning rate")
+    model.strangest = [(loaded.paths[unseen[each]], float(scores[each])) for each in np.argsort(-scores, kind="stable")]
+    _log.info("the strangest good images, against a usual score of %.3g; remove any with a defect:", np.median(scores))
+    for path, score in model.strangest[:_STRANGEST_NAMED]:
+        _log.info("  %.3g  %s", score, path)
+    if shortfall := conformal.shortfall(conformal.DEFAULT_RATE, len(scores), config.hold_back):
+        _log.warning("%s", shortfall)
+    else:
+        _log.info("%d scores support false-alarm rates of %g and up", len(scores), conformal.lowest_rate(len(scores)))

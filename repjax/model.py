@@ -2,25 +2,27 @@
 
 import functools
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 
-from repjax import methods, presets, report, runs
+from repjax import export, methods, presets, report, runs
 from repjax.config import DetectorConfig
 from repjax.data import classes, reading
 from repjax.data.classes import Classes
 from repjax.data.items import Source
 from repjax.data.sources import open_source
 from repjax.errors import RepjaxError
-from repjax.files import PathLike
+from repjax.files import PathLike, write_whole
+from repjax.report import table
 from repjax.tasks import classify, conformal, detect, embed, evaluation, pipeline
 from repjax.tasks.classify import Classification
 from repjax.training import checkpoints
 from repjax.training.prediction import Predictor
-from repjax.training.protocol import DataShape, Method, Variables
+from repjax.training.protocol import Arrays, DataShape, Method, Variables
 
 _log = logging.getLogger(__name__)
 
@@ -48,14 +50,12 @@ class Model:
     ) -> None:
         self.record, self.variables, self.frozen = record, variables, frozen
         self.calibration_scores = np.empty(0) if calibration_scores is None else calibration_scores
+        # Set by `fit`: good images and their scores as if unseen, worst first.
+        self.strangest: list[tuple[str, float]] = []
         self.config = presets.resolve(record.config)
-        self._spec = self.config.input_spec._replace(channels=record.image_shape[2])
+        self._spec = self.config.input_spec._replace(size=record.image_shape[:2], channels=record.image_shape[2])
         self._outputs = build_method(record).outputs
         self._pipelines: dict[str, pipeline.Pipeline] = {}
-
-    def calibrate(self, held_back: np.ndarray) -> None:
-        """Takes the scores of these pixels as the reference for p-values."""
-        self.calibration_scores = np.array([row.outputs["score"] for row in self._pipeline("detect")(held_back)])
 
     def score(
         self, data: Any, false_alarm_rate: float | None = None, *, out: PathLike | None = None
@@ -111,19 +111,41 @@ class Model:
             report.write_detection(folder, source.name, detected.result, detected)
         return detected
 
-    def _detect(self, source: Source, asked_rate: float | None) -> detect.Detection:
+    def export(self, out: PathLike, false_alarm_rate: float | None = None) -> None:
+        """Writes one file that `jax.export.deserialize` reads. A detector's verdicts in it are at this rate."""
+        export.check_free(path := Path(out).expanduser())
+        finish: Callable[..., Any]
+        if self.config.task == "classify":
+            classes.refuse_for_classifier(false_alarm_rate=false_alarm_rate)
+            finish = functools.partial(export.classification, self.record.classes)
+        else:
+            _, threshold, _ = self._threshold(conformal.DEFAULT_RATE if false_alarm_rate is None else false_alarm_rate)
+            assert threshold is not None
+            finish = functools.partial(export.detection, self.calibration_scores, threshold)
+        network = methods.frozen(self.config)
+
+        def predict(pixels: jax.Array) -> Arrays:
+            inputs = network.describe(self.frozen or {}, pixels) if network else pixels
+            return {name: x for output in self._outputs.values() for name, x in output(self.variables, inputs).items()}
+
+        export.save(path, self._spec, predict, finish)
+
+    def _threshold(self, asked_rate: float | None) -> tuple[float, float | None, str | None]:
+        """The rate, its threshold, and why there is none. That is an error only if the rate was asked for."""
         assert isinstance(self.config, DetectorConfig)
         rate = conformal.DEFAULT_RATE if asked_rate is None else asked_rate
-        shortfall = conformal.shortfall(rate, len(self.calibration_scores), self.config.calibration)
+        shortfall = conformal.shortfall(rate, len(self.calibration_scores), self.config.hold_back)
         if shortfall and asked_rate is not None:
             raise RepjaxError(shortfall)
         if shortfall:
             _log.warning("no verdicts: %s", shortfall)
-        outputs, error = pipeline.collect(self._rows("detect", source), len(source.items))
-        score, heatmap = outputs["score"], outputs["heatmap"]
-        p_value = conformal.p_values(self.calibration_scores, score)
-        threshold = conformal.threshold(self.calibration_scores, rate)
-        return detect.Detection(source.items, score, p_value, heatmap, error, rate, threshold, shortfall)
+        return rate, conformal.threshold(self.calibration_scores, rate), shortfall
+
+    def _detect(self, source: Source, asked_rate: float | None) -> detect.Detection:
+        verdict_rule, (items, sizes) = self._threshold(asked_rate), reading.noting_sizes(source.items)
+        outputs, error = pipeline.collect(self._rows("detect", source._replace(items=items)), len(items))
+        p_value = conformal.p_values(self.calibration_scores, outputs["score"])
+        return detect.Detection(items, outputs["score"], p_value, outputs["heatmap"], sizes, error, *verdict_rule)
 
     def _classify(self, source: Source) -> Classification:
         outputs, error = pipeline.collect(self._rows("classify", source), len(source.items))
@@ -166,6 +188,8 @@ def save(model: Model, run: Path, steps: int) -> None:
         tree["calibration_scores"] = model.calibration_scores
     if model.frozen:
         tree["frozen"] = model.frozen
+    if model.strangest:
+        write_whole(run / runs.STRANGEST, table.of_strangest(model.strangest))
     checkpoints.save(runs.model_folder(run), steps, tree)
 
 

@@ -13,6 +13,7 @@ from repjax.errors import RepjaxError
 from repjax.files import write_whole
 
 FORMAT_VERSION = 1
+STRANGEST = "strangest.csv"
 _RECORD = "run.json"
 _LOCK = ".lock"
 

@@ -1,11 +1,12 @@
 import os
+import shutil
 
 import jax
 import pytest
 
 import repjax
 from repjax.cli.main import main
-from tests.helpers import TINY, blobs, random_weights, write_images
+from tests.helpers import TINY, blobs, fabric, random_dinov2, random_weights, write_images
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -54,6 +55,36 @@ def classifier(weights):
         "backbone": backbone,
         "vae": {"latents": 31, "steps": 20},
     }
+
+
+@pytest.fixture(scope="session")
+def detector(tmp_path_factory):
+    """A tiny config of the patch denoiser."""
+    backbone = {"weights": str(random_dinov2(tmp_path_factory.mktemp("weights"))), "first_block": 1, "last_block": 2}
+    return {
+        "method": "patch_denoiser",
+        "image_size": 70,
+        "batch_size": 8,
+        "backbone": backbone,
+        "denoiser": {"width": 32, "steps": 100},
+    }
+
+
+@pytest.fixture(scope="session")
+def cloth_run(detector, tmp_path_factory):
+    """Moved, and without its weights file."""
+    root = tmp_path_factory.mktemp("cloth")
+    weights = shutil.copy(detector["backbone"]["weights"], root)
+    repjax.fit(
+        [fabric(56, 84, seed) for seed in range(40)], detector, root / "run", overrides={"backbone.weights": weights}
+    )
+    (root / "dinov2.safetensors").unlink()
+    return (root / "run").rename(root / "moved")
+
+
+@pytest.fixture(scope="session")
+def cloth_model(cloth_run):
+    return repjax.load(cloth_run)
 
 
 @pytest.fixture

@@ -67,6 +67,13 @@ def sliding(count, right, down, size, seed=0):
     return np.stack([np.roll(texture, (frame * down, frame * right), (0, 1)) for frame in range(count)])
 
 
+def fabric(height, width, seed):
+    """A grey weave with a grain of its own."""
+    random = np.random.default_rng(seed)
+    rows, columns = (np.sin(np.arange(side, dtype="f") * np.pi / 7) for side in (height, width))
+    return np.uint8(110 + 25 * rows[:, None] * columns + 40 * random.random((height, width), "f"))
+
+
 def write_video(path, frames):
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(path, "w") as container:
@@ -89,6 +96,20 @@ def random_weights(name, folder):
             tensors[f"{norm}.{part}"] = np.full(outputs, value, "f")
     safetensors.numpy.save_file(tensors, folder / f"{name}.safetensors")
     return folder / f"{name}.safetensors"
+
+
+def random_dinov2(folder):
+    """The first two blocks, as transformers would save them."""
+    params = jax.jit(backbones.create("dinov2_small", ["block2"]).init)(
+        jax.random.key(0, impl="rbg"), np.ones((1, 14, 14, 3))
+    )
+    tensors = {}
+    for module, values in jax.device_get(params["params"]).items():
+        for name, value in values.items():
+            value = value.transpose(-1, -2, *range(value.ndim - 2)) if name == "kernel" else value
+            tensors[f"{module}.{'weight' if name in ('kernel', 'scale') else name}"] = np.ascontiguousarray(value)
+    safetensors.numpy.save_file(tensors, folder / "dinov2.safetensors")
+    return folder / "dinov2.safetensors"
 
 
 def python(*arguments, cwd=ROOT, **environment):

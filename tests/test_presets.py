@@ -3,10 +3,10 @@ import pytest
 from repjax import RepjaxError, presets
 
 EDITED_PRESET = """
-from repjax.configs import detect
+from repjax.configs import detect_small
 
 def get_config():
-    config = detect.get_config()
+    config = detect_small.get_config()
     config.optimizer.{} = 0.5
     return config
 """
@@ -16,7 +16,7 @@ def test_a_file_can_edit_a_preset_without_changing_it(tmp_path):
     (tmp_path / "mine.py").write_text(EDITED_PRESET.format("learning_rate"))
     config = presets.resolve(tmp_path / "mine.py", {"width": "8"})
     assert (config.optimizer.learning_rate, config.width) == (0.5, 8)
-    assert presets.resolve("detect").optimizer.learning_rate != 0.5
+    assert presets.resolve("detect_small").optimizer.learning_rate != 0.5
 
 
 @pytest.mark.parametrize(

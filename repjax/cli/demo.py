@@ -33,6 +33,6 @@ def run(values: flags.FlagValues) -> int:
     unseen, train = np.split(shuffled[is_normal], [is_normal.sum() // 3])
     test = np.concatenate([unseen, shuffled[~is_normal][:_ODD_ONES]])
 
-    model = repjax.fit(images[train], overrides=_OVERRIDES, labels=digits.target[train])
+    model = repjax.fit(images[train], "detect_small", overrides=_OVERRIDES, labels=digits.target[train])
     print(json.dumps(model.evaluate(images[test], labels=digits.target[test], out=values.out)))
     return 0

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from absl import flags
 
-from repjax.cli import classify, demo, embed, evaluate, fit, options, presets, process, score
+from repjax.cli import classify, demo, embed, evaluate, export, fit, options, presets, process, score
 from repjax.errors import RepjaxError, unknown
 
 _COMMANDS: dict[str, ModuleType] = {
@@ -21,6 +21,7 @@ _COMMANDS: dict[str, ModuleType] = {
     "classify": classify,
     "embed": embed,
     "eval": evaluate,
+    "export": export,
 }
 _HELP_FLAGS = frozenset({"-h", "-help", "--help", "--helpshort", "--helpfull"})
 

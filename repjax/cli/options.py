@@ -19,14 +19,22 @@ def define_classes(values: flags.FlagValues) -> None:
     flags.DEFINE_list("anomalous", None, "The anomalous classes; all others are normal.", flag_values=values)
 
 
-def define_model_and_data(values: flags.FlagValues) -> None:
-    define_data(values)
+def define_model(values: flags.FlagValues) -> None:
     flags.DEFINE_string("model", None, "The --out folder of `repjax fit`.", flag_values=values)
+
+
+def define_model_and_data(values: flags.FlagValues) -> None:
+    define_model(values)
+    define_data(values)
 
 
 def define_scoring(values: flags.FlagValues) -> None:
     define_model_and_data(values)
+    define_rate(values)
     flags.DEFINE_string("out", None, "A folder for the CSV table and report.html.", flag_values=values)
+
+
+def define_rate(values: flags.FlagValues) -> None:
     description = "The share of good images that may be flagged. 0.05 unless given."
     flags.DEFINE_float("false_alarm_rate", None, description, flag_values=values)
 

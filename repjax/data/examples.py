@@ -48,12 +48,13 @@ class Loaded:
     examples: Examples
     image_shape: tuple[int, int, int]
     fingerprint: str  # of the pixels and labels
+    paths: list[str]
 
 
 def load(items: Sequence[Item], classes: Sequence[str], spec: InputSpec, describe: Describe = iter) -> Loaded:
     """Leaves out unreadable items, naming each."""
     numbers = {name: number for number, name in enumerate(classes)}
-    labels, failures, digest, channels = [], [], hashlib.sha256(), 0
+    labels, paths, failures, digest, channels = [], [], [], hashlib.sha256(), 0
 
     def readable() -> Iterator[np.ndarray]:
         for item, pixels in zip(items, reading.read(items, spec, "reading"), strict=True):
@@ -61,6 +62,7 @@ def load(items: Sequence[Item], classes: Sequence[str], spec: InputSpec, describ
                 failures.append(f"{item.path} ({pixels})")
             else:
                 labels.append(numbers[item.label])
+                paths.append(item.path)
                 yield pixels
 
     def noted(pixels: np.ndarray) -> np.ndarray:
@@ -80,7 +82,7 @@ def load(items: Sequence[Item], classes: Sequence[str], spec: InputSpec, describ
     examples = Examples(stored, np.array(labels, np.int32))
     digest.update(examples.labels.data)
     fingerprint = f"{len(examples)} {spec.noun}s, sha256 {digest.hexdigest()[:16]}"
-    return Loaded(examples, (spec.size, spec.size, channels), fingerprint)
+    return Loaded(examples, (*spec.sides, channels), fingerprint, paths)
 
 
 def _with_common_channels(decoded: Iterator[np.ndarray], channels: int | None) -> Iterator[np.ndarray]:

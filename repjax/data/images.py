@@ -13,7 +13,7 @@ from repjax.errors import RepjaxError
 SUFFIXES = frozenset({".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"})
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP")
 _WHITE = 65535
-_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
 def decode(data: bytes) -> np.ndarray:
@@ -62,9 +62,17 @@ def resize(pixels: np.ndarray, height: int, width: int) -> np.ndarray:
     """The whole image, with antialiasing: nothing is cropped."""
     if pixels.shape[:2] == (height, width):
         return pixels
-    planes = (Image.fromarray(plane.astype(np.float32)) for plane in np.moveaxis(pixels, 2, 0))
-    resized = [np.asarray(plane.resize((width, height), Image.Resampling.BILINEAR)) for plane in planes]
-    return _rounded(np.dstack(resized))
+    return _rounded(np.dstack([resize_plane(plane, height, width) for plane in np.moveaxis(pixels, 2, 0)]))
+
+
+def resize_plane(plane: np.ndarray, height: int, width: int) -> np.ndarray:
+    return np.asarray(Image.fromarray(plane.astype(np.float32)).resize((width, height), Image.Resampling.BILINEAR))
+
+
+def decode_mask(data: bytes) -> np.ndarray:
+    """Set from half white up. In a mask of small numbers, such as 0 and 1, whatever is not 0."""
+    values = decode(data).max(axis=2)
+    return values > (_WHITE // 2 if values.max() > _WHITE // 2 else 0)
 
 
 def is_grey(pixels: np.ndarray) -> bool:
@@ -74,7 +82,7 @@ def is_grey(pixels: np.ndarray) -> bool:
 def with_channels(pixels: np.ndarray, channels: int) -> np.ndarray:
     if pixels.shape[-1] == channels:
         return pixels
-    return _rounded(pixels @ _LUMA)[..., None] if channels == 1 else np.repeat(pixels, 3, axis=-1)
+    return _rounded(pixels @ LUMA)[..., None] if channels == 1 else np.repeat(pixels, 3, axis=-1)
 
 
 def to_unit_range(pixels: np.ndarray) -> np.ndarray:

@@ -16,6 +16,7 @@ class Item(NamedTuple):
     path: str  # for an array, the index
     label: str  # the class's name, or NO_CLASS
     read: Callable[[], np.ndarray]  # an image's pixels at full size, or a video's as the model takes them
+    mask: Callable[[], np.ndarray] | None = None  # where its defects truly are
 
 
 class Source(NamedTuple):

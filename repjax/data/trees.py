@@ -4,14 +4,15 @@ import functools
 import io
 import logging
 import os
+import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
 
 from repjax.config import InputSpec
-from repjax.data import boxes, layouts, media
+from repjax.data import boxes, images, layouts, media
 from repjax.data.classes import NORMAL_NAMES
 from repjax.data.items import NO_CLASS, Item, Part, Source, Tree
 from repjax.data.layouts import Entry
@@ -21,6 +22,8 @@ _log = logging.getLogger(__name__)
 
 _PARTS: dict[str, Part] = {"train": "train", "test": "test"}
 _MASKS = "ground_truth"
+# Marks a folder of pictures that repjax wrote, which must not be taken for data.
+OUTPUT_MARKER = ".repjax-output"
 _SYSTEM_FILES = frozenset({"__macosx", "thumbs.db", "desktop.ini"})
 
 
@@ -50,10 +53,10 @@ def _walk(folder: Path, ancestors: tuple[Path, ...]) -> Iterator[str]:
         for entry in entries:
             if _is_hidden(entry.name):
                 continue
-            if entry.is_dir():
-                yield from (f"{entry.name}/{below}" for below in _walk(Path(entry), (*ancestors, real)))
-            else:
+            if not entry.is_dir():
                 yield entry.name
+            elif not Path(entry, OUTPUT_MARKER).exists():
+                yield from (f"{entry.name}/{below}" for below in _walk(Path(entry), (*ancestors, real)))
 
 
 def arrange(tree: Tree, part: Part, spec: InputSpec) -> Source:
@@ -71,11 +74,26 @@ def arrange(tree: Tree, part: Part, spec: InputSpec) -> Source:
 
     prefix = "" if tree.root == Path() else f"{tree.root}/"
     items = [
-        Item(prefix + member, entry.label, functools.partial(read, member))
+        Item(prefix + member, entry.label, functools.partial(read, member), _mask_reader(tree, member))
         for member, entry in sorted(entries.items())
         if entry.part in (part, None)
     ]
     return Source(str(tree.root), items, frozenset(entry.label for entry in entries.values()))
+
+
+def _mask_reader(tree: Tree, member: str) -> Callable[[], np.ndarray] | None:
+    """In MVTec's layout, test/crack/1.jpg has ground_truth/crack/1_mask.png or 1.png."""
+
+    def read(mask: str) -> np.ndarray:
+        try:
+            with tree.open(mask) as file:
+                return images.decode_mask(file.read())
+        except Exception as error:  # Damaged files make decoders raise all sorts.
+            raise RepjaxError(f"the mask {tree.root}/{mask} cannot be read ({error}); replace or remove it") from error
+
+    stem, count = re.subn(r"(^|/)test/(.+)\.\w+$", rf"\1{_MASKS}/\2", member, flags=re.IGNORECASE)
+    masks = [mask for mask in (f"{stem}_mask.png", f"{stem}.png") if count and mask in tree.members]
+    return functools.partial(read, masks[0]) if masks else None
 
 
 def _by_folders(tree: Tree, spec: InputSpec) -> dict[str, Entry]:

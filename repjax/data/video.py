@@ -46,7 +46,7 @@ def decode(file: IO[bytes], spec: InputSpec) -> np.ndarray:
 def from_array(clip: np.ndarray, spec: InputSpec) -> np.ndarray:
     """`clip` is THWC."""
     frames = {
-        index: images.with_channels(images.resize(images.from_array(clip[index]), spec.size, spec.size), 3)
+        index: images.with_channels(images.resize(images.from_array(clip[index]), *spec.sides), 3)
         for index in _needed(len(clip), spec)
     }
     return _streams(frames, len(clip), spec)
@@ -114,9 +114,10 @@ def _count_packets(file: IO[bytes]) -> int:
 def _decode_frames(file: IO[bytes], expected: int, spec: InputSpec) -> tuple[dict[int, np.ndarray], int]:
     """The frames that a video of `expected` frames needs, and how many it turned out to have."""
     needed, frames, count = _needed(expected, spec), {}, 0
+    height, width = spec.sides
     with _open(file) as container:
         for count, frame in enumerate(container.decode(video=0), 1):
             if count - 1 in needed:
-                rgb = frame.to_ndarray(width=spec.size, height=spec.size, format="rgb24", interpolation="BILINEAR")
+                rgb = frame.to_ndarray(width=width, height=height, format="rgb24", interpolation="BILINEAR")
                 frames[count - 1] = images.from_array(np.rot90(rgb, round(frame.rotation / 90)))
     return frames, count

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from repjax.data import images
 from repjax.report import pictures, templates
 from repjax.tasks.detect import Detection
 from repjax.tasks.evaluation import Evaluation
@@ -14,12 +15,10 @@ MOST_IMAGES = 200
 def render(source_name: str, detection: Detection, evaluation: Evaluation | None) -> str:
     scored = np.flatnonzero(detection.error == "")
     worst = scored[np.argsort(-detection.score[scored], kind="stable")[:MOST_IMAGES]]
-    plots, hottest = {}, 1.0
+    plots = {}
     if len(scored):
         truth = evaluation.truth[scored] if evaluation else None
         plots["Histogram of scores"] = pictures.histogram(detection.score[scored], truth, detection.threshold)
-        # A few extreme pixels should not leave every other map black.
-        hottest = float(np.quantile(detection.heatmap[worst], 0.999)) or 1.0
     if evaluation:
         at_threshold = evaluation.metrics["false_alarm_rate"], evaluation.metrics["recall"]
         plots["ROC curve"] = pictures.roc(*evaluation.roc, at_threshold)
@@ -31,15 +30,15 @@ def render(source_name: str, detection: Detection, evaluation: Evaluation | None
         flagged=np.count_nonzero(detection.verdict == "anomaly"),
         metrics=evaluation.metrics if evaluation else {},
         plots=plots,
-        hottest=hottest,
         colour_bar=pictures.colour_bar(),
-        cards=[_card(detection, index, hottest) for index in worst],
+        cards=[_card(detection, index) for index in worst],
     )
 
 
-def _card(detection: Detection, index: int, hottest: float) -> dict[str, Any]:
+def _card(detection: Detection, index: int) -> dict[str, Any]:
     item = detection.items[index]
-    pixels = item.read()
+    pixels, flagged = item.read(), detection.verdict[index] == "anomaly"
+    heat = images.resize_plane(detection.grid[index], *pictures.thumbnail_size(pixels.shape))
     return {
         "path": item.path,
         "label": item.label,
@@ -47,6 +46,6 @@ def _card(detection: Detection, index: int, hottest: float) -> dict[str, Any]:
         "p_value": detection.p_value[index],
         "verdict": detection.verdict[index],
         "aspect": pixels.shape[1] / pixels.shape[0],
-        "image": pictures.thumbnail(pixels),
-        "heatmap": pictures.heatmap(detection.heatmap[index], hottest),
+        "image": pictures.thumbnail(pixels, detection.mask_of(index) if flagged else None),
+        "heatmap": pictures.heatmap(heat, detection.heat_range),
     }

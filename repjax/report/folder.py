@@ -5,7 +5,7 @@ from pathlib import Path
 
 from repjax.errors import RepjaxError
 from repjax.files import write_whole
-from repjax.report import table
+from repjax.report import maps, table
 from repjax.tasks import classify
 from repjax.tasks.detect import Detection
 from repjax.tasks.evaluation import Evaluation
@@ -23,6 +23,7 @@ _OUR_OPENINGS = {
 def check_free(folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
         raise RepjaxError(f"{folder} is a file; pass a folder as --out")
+    maps.check_free(folder)
     for name, opening in _OUR_OPENINGS.items():
         if (folder / name).exists():
             with (folder / name).open("rb") as file:
@@ -34,6 +35,7 @@ def write_detection(folder: Path, source_name: str, result: Detection, evaluatio
     from repjax.report import detection  # Matplotlib is slow to import.
 
     _write(folder, _SCORES, table.of_detection(result), detection.render(source_name, result, evaluation))
+    maps.write(folder, result)
 
 
 def write_classification(folder: Path, source_name: str, evaluation: classify.Evaluation) -> None:

@@ -5,6 +5,7 @@ import io
 
 import matplotlib
 import numpy as np
+import scipy.ndimage
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from PIL import Image
@@ -13,7 +14,8 @@ from repjax.data import images
 
 _HEAT = matplotlib.colormaps["inferno"]
 _NORMAL, _ANOMALOUS = "#2c6fad", "#c8401e"
-_THUMBNAIL_SIDE = 192
+_OUTLINE = (255, 64, 32)
+_THUMBNAIL_SIDE = 224
 
 
 def histogram(scores: np.ndarray, truth: np.ndarray | None, threshold: float | None) -> str:
@@ -40,18 +42,31 @@ def roc(false_alarms: np.ndarray, recall: np.ndarray, at_threshold: tuple[float 
     return _svg(figure)
 
 
-def thumbnail(pixels: np.ndarray) -> str:
-    scale = min(1, _THUMBNAIL_SIDE / max(pixels.shape[:2]))
-    small = images.resize(pixels, *(max(1, round(scale * side)) for side in pixels.shape[:2]))
-    return _png(np.rint(255 * images.to_unit_range(images.with_channels(small, 3))).astype(np.uint8))
+def thumbnail(pixels: np.ndarray, outlined: np.ndarray | None = None) -> str:
+    """`outlined` is a mask with the image's height and width."""
+    size = thumbnail_size(pixels.shape)
+    small = np.rint(255 * images.to_unit_range(images.with_channels(images.resize(pixels, *size), 3)))
+    if outlined is not None:
+        inside = images.resize_plane(outlined, *size) > 0
+        small[scipy.ndimage.binary_dilation(inside, iterations=2) & ~inside] = _OUTLINE
+    return _jpeg(small.astype(np.uint8))
 
 
-def heatmap(values: np.ndarray, hottest: float) -> str:
-    return _png(_HEAT(values / hottest, bytes=True)[..., :3])
+def thumbnail_size(shape: tuple[int, ...]) -> tuple[int, int]:
+    height, width = (max(1, round(_THUMBNAIL_SIDE * side / max(shape[:2]))) for side in shape[:2])
+    return height, width
+
+
+def coloured(values: np.ndarray, scale: tuple[float, float]) -> np.ndarray:
+    return _HEAT((values - scale[0]) / (scale[1] - scale[0]), bytes=True)[..., :3]
+
+
+def heatmap(values: np.ndarray, scale: tuple[float, float]) -> str:
+    return _jpeg(coloured(values, scale))
 
 
 def colour_bar() -> str:
-    return heatmap(np.linspace(0, 1, 128)[None], 1)
+    return heatmap(np.linspace(0, 1, 128)[None], (0, 1))
 
 
 def _plot(title: str, x_label: str, y_label: str) -> tuple[Figure, Axes]:
@@ -67,10 +82,10 @@ def _svg(figure: Figure) -> str:
     return _data_uri("image/svg+xml", file)
 
 
-def _png(rgb: np.ndarray) -> str:
+def _jpeg(rgb: np.ndarray) -> str:
     file = io.BytesIO()
-    Image.fromarray(rgb).save(file, format="png")
-    return _data_uri("image/png", file)
+    Image.fromarray(rgb).save(file, format="jpeg", quality=85)
+    return _data_uri("image/jpeg", file)
 
 
 def _data_uri(media_type: str, file: io.BytesIO) -> str:

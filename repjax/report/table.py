@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from repjax.tasks.classify import Classification
 from repjax.tasks.detect import Detection
@@ -14,20 +14,26 @@ CLASSIFICATION_COLUMNS = ("path", "label", "confidence", "error")
 
 def of_detection(result: Detection) -> str:
     columns = result.score.astype(str), result.p_value.astype(str), result.verdict
-    return _csv(DETECTION_COLUMNS, result, columns)
+    return _csv(DETECTION_COLUMNS, _with_errors(result, *columns))
 
 
 def of_classification(result: Classification) -> str:
     labels = (label if re.fullmatch(r"[+-][\d.]+", label) else _inert(label, "'") for label in result.label)
-    return _csv(CLASSIFICATION_COLUMNS, result, (labels, (f"{value:.6g}" for value in result.confidence)))
+    return _csv(CLASSIFICATION_COLUMNS, _with_errors(result, labels, (f"{value:.6g}" for value in result.confidence)))
 
 
-def _csv(header: Sequence[str], result: Detection | Classification, columns: Sequence[Iterable[str]]) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(header)
+def of_strangest(scored: Iterable[tuple[str, float]]) -> str:
+    return _csv(("path", "score"), ((path, f"{score:.6g}") for path, score in scored))
+
+
+def _with_errors(result: Detection | Classification, *columns: Iterable[str]) -> Iterator[Sequence[str]]:
     for path, error, *cells in zip(result.path, result.error, *columns, strict=True):
-        writer.writerow([_inert(path, "./"), *([""] * len(cells) if error else cells), error])
+        yield [path, *([""] * len(cells) if error else cells), error]
+
+
+def _csv(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([header, *([_inert(path, "./"), *rest] for path, *rest in rows)])
     return text.getvalue()
 
 

@@ -5,6 +5,7 @@ If a new good image is exchangeable with the held-back ones, P(p ≤ α) ≤ α.
 
 import bisect
 import math
+from typing import Any
 
 import numpy as np
 
@@ -14,11 +15,11 @@ from repjax.errors import RepjaxError
 DEFAULT_RATE = 0.05
 
 
-def p_values(calibration_scores: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """(1 + the number of held-back scores that are at least as high) / (1 + their count). NaN stays NaN."""
-    count = len(calibration_scores)
-    at_least_as_high = count - np.searchsorted(np.sort(calibration_scores), scores, side="left")
-    return np.where(np.isnan(scores), np.nan, (1 + at_least_as_high) / (1 + count))
+def p_values(calibration_scores: Any, scores: Any) -> Any:
+    """(1 + the number of calibration scores that are at least as high) / (1 + their count), in NumPy or JAX."""
+    xp, count = calibration_scores.__array_namespace__(), len(calibration_scores)
+    at_least_as_high = count - xp.searchsorted(xp.sort(calibration_scores), scores, side="left")
+    return xp.where(xp.isnan(scores), xp.nan, (1 + at_least_as_high) / (1 + count))
 
 
 def threshold(calibration_scores: np.ndarray, rate: float) -> float | None:
@@ -41,16 +42,21 @@ def held_back_count(images: int, calibration: Calibration) -> int:
     return min(max(int(calibration.fraction * images), for_default_rate), calibration.max_images)
 
 
-def shortfall(rate: float, held_back: int, calibration: Calibration) -> str | None:
-    """Why `held_back` scores cannot give verdicts at `rate`, and what would."""
-    needed = scores_needed(rate)
-    if held_back >= needed:
+def lowest_rate(scores: int) -> float:
+    return math.ceil(10_000 / (1 + scores)) / 10_000
+
+
+def shortfall(rate: float, scores: int, hold_back: Calibration | None) -> str | None:
+    """Why so many scores cannot give verdicts at `rate`, and what would."""
+    images = needed = scores_needed(rate)
+    if scores >= needed:
         return None
-    uncapped = calibration.model_copy(update={"max_images": needed})
-    images = bisect.bisect_left(range(2**60), needed, key=lambda images: held_back_count(images, uncapped))
-    lift_cap = f" with --config.calibration.max_images={needed}" if needed > calibration.max_images else ""
-    lowest_rate = math.ceil(10_000 / (1 + held_back)) / 10_000
+    lift_cap = ""
+    if hold_back:
+        uncapped = hold_back.model_copy(update={"max_images": needed})
+        images = bisect.bisect_left(range(2**60), needed, key=lambda images: held_back_count(images, uncapped))
+        lift_cap = f" with --config.calibration.max_images={needed}" * (needed > hold_back.max_images)
     return (
-        f"a false-alarm rate of {rate:g} takes {needed} held-back good images and this model has {held_back}; "
-        f"fit on at least {images} good images{lift_cap}, or pass --false_alarm_rate={lowest_rate:g} or more"
+        f"a false-alarm rate of {rate:g} takes {needed} scores of good images and this model has {scores}; "
+        f"fit on at least {images} good images{lift_cap}, or pass --false_alarm_rate={lowest_rate(scores):g} or more"
     )

@@ -2,10 +2,11 @@
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from repjax.data import images
 from repjax.data.items import Item
 from repjax.errors import RepjaxError
 
@@ -17,7 +18,8 @@ class Detection:
     items: Sequence[Item] = dataclasses.field(repr=False)
     score: np.ndarray  # higher is more anomalous
     p_value: np.ndarray
-    heatmap: np.ndarray = dataclasses.field(repr=False)  # [N, size, size], over the whole image
+    grid: np.ndarray = dataclasses.field(repr=False)  # [N, rows, columns]: the heat maps as the model gives them
+    sizes: np.ndarray = dataclasses.field(repr=False)  # [N, 2]: each image's own height and width
     error: np.ndarray
     false_alarm_rate: float
     threshold: float | None  # a higher score is an anomaly
@@ -39,3 +41,45 @@ class Detection:
         if self.shortfall:
             return np.full(len(self.items), "")
         return np.select([self.error != "", self.is_anomaly], ["", "anomaly"], "normal")
+
+    def heatmap_of(self, index: int) -> np.ndarray:
+        """With the image's own height and width."""
+        return images.resize_plane(self.grid[index], *self._sizes[index])
+
+    def mask_of(self, index: int) -> np.ndarray:
+        """Where a flagged image is hotter than the threshold. That of any other image is empty."""
+        heatmap = self.heatmap_of(index)
+        if not self.is_anomaly[index]:
+            return np.zeros(heatmap.shape, bool)
+        return heatmap >= min(self.threshold or 0, heatmap.max())
+
+    @functools.cached_property
+    def heatmap(self) -> np.ndarray:
+        return self._stacked(self.heatmap_of)
+
+    @functools.cached_property
+    def mask(self) -> np.ndarray:
+        return self._stacked(self.mask_of)
+
+    @functools.cached_property
+    def heat_range(self) -> tuple[float, float]:
+        """One colour scale for all images: from the usual pixel to beyond the threshold, so good images stay dark."""
+        grids = self.grid[self.error == ""]
+        if not len(grids):
+            return 0.0, 1.0
+        usual, threshold = float(np.median(grids)), self.threshold or np.inf
+        low = min(usual, threshold / 2)
+        # A few extreme images should not leave every other map black.
+        high = float(np.quantile(grids.max(axis=(1, 2)), 0.9))
+        return low, max(high, 1.25 * (self.threshold or 0), low + 1e-6)
+
+    @functools.cached_property
+    def _sizes(self) -> np.ndarray:
+        """An unreadable image takes the size of the first other, so that its map stacks with the rest."""
+        readable = self.error == ""
+        return np.where(readable[:, None], self.sizes, np.maximum(self.sizes[readable.argmax()], 1))
+
+    def _stacked(self, picture_of: Callable[[int], np.ndarray]) -> np.ndarray:
+        """`[N, H, W]`, or an array of N arrays if the sizes differ."""
+        pictures = np.fromiter(map(picture_of, range(len(self.items))), object)
+        return np.stack(pictures.tolist()) if (self._sizes == self._sizes[0]).all() else pictures

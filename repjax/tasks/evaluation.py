@@ -1,14 +1,17 @@
 """How well a detection agrees with the classes. Anomalies count as positive."""
 
 import dataclasses
+import logging
 from collections.abc import Collection
 
 import numpy as np
 
-from repjax.data import classes
+from repjax.data import classes, images
 from repjax.data.items import Source
 from repjax.errors import RepjaxError, listing
 from repjax.tasks.detect import Detection
+
+_log = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,23 +39,53 @@ def evaluate(detection: Detection, truth: np.ndarray) -> Evaluation:
     """Over the images that could be read."""
     from sklearn import metrics  # Slow to import, and scoring does not need it.
 
+    from repjax.tasks import intervals
+
     readable = detection.error == ""
     actual, scores = truth[readable], detection.score[readable]
     if actual.all() or not actual.any():
         raise RepjaxError("evaluating takes normal and anomalous images, but none of one kind could be read")
     false_alarms, recall, _ = metrics.roc_curve(actual, scores)
+    auroc, flagged = float(metrics.auc(false_alarms, recall)), detection.verdict[readable] == "anomaly"
+    labels = np.array([item.label for item in detection.items])[readable]
+
+    def with_interval(name: str, value: float, interval: tuple[float, float]) -> dict[str, float]:
+        return {name: value, f"{name}_low": interval[0], f"{name}_high": interval[1]}
+
+    def share(name: str, hits: np.ndarray) -> dict[str, float]:
+        return with_interval(name, float(hits.mean()), intervals.of_share(int(hits.sum()), len(hits)))
+
+    of_verdicts = {
+        "f1": float(metrics.f1_score(actual, flagged)),
+        **share("recall", flagged[actual]),
+        **share("false_alarm_rate", flagged[~actual]),
+        **{f"recall/{label}": float(flagged[labels == label].mean()) for label in np.unique(labels[actual])},
+    }
     values: dict[str, float | None] = {
-        "auroc": float(metrics.auc(false_alarms, recall)),
+        **with_interval("auroc", auroc, intervals.of_auroc(auroc, int(actual.sum()), int((~actual).sum()))),
+        **_pixel_metrics(detection, truth),
         "average_precision": float(metrics.average_precision_score(actual, scores)),
-        "f1": None,
         # Where false alarms equal misses. Their difference rises strictly along the curve.
         "eer": float(np.interp(0, false_alarms - (1 - recall), false_alarms)),
-        "recall": None,
-        "false_alarm_rate": None,
+        "f1_flag_everything": float(metrics.f1_score(actual, np.ones_like(actual))),
+        **{name: None if detection.shortfall else value for name, value in of_verdicts.items()},
     }
-    if not detection.shortfall:
-        flagged = detection.is_anomaly[readable]
-        values["f1"] = float(metrics.f1_score(actual, flagged))
-        values["recall"] = float(flagged[actual].mean())
-        values["false_alarm_rate"] = float(flagged[~actual].mean())
     return Evaluation(detection, truth, values, (false_alarms, recall))
+
+
+def _pixel_metrics(detection: Detection, truth: np.ndarray) -> dict[str, float]:
+    from repjax.tasks import pixels
+
+    readable, has_mask = detection.error == "", np.array([item.mask is not None for item in detection.items])
+    if not (readable & has_mask).any():
+        return {}
+    if unmasked := np.count_nonzero(readable & truth & ~has_mask):
+        _log.warning("%d anomalous images have no mask, and are left out of the pixel metrics", unmasked)
+
+    def pair(index: int) -> tuple[np.ndarray, np.ndarray]:
+        read = detection.items[index].mask
+        mask = read() if read and truth[index] else np.zeros(detection.sizes[index], bool)
+        return images.resize_plane(detection.grid[index], *mask.shape), mask
+
+    counted, grids = np.flatnonzero(readable & (has_mask | ~truth)), detection.grid[readable]
+    return pixels.evaluate(map(pair, counted.tolist()), float(grids.min()), float(grids.max()))

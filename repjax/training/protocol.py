@@ -78,6 +78,8 @@ class Method:
     # By task: output(variables, inputs) -> one row per example. "detect" gives "score" and "heatmap",
     # "classify" gives "logits", and "embed" gives "embedding".
     outputs: Mapping[str, Callable[[Variables, Any], Arrays]]
+    # The "score" of training examples as if they were unseen. A detector that can give it need hold none back.
+    held_out: Callable[[Variables, Batch], Arrays] | None = None
 
 
 class Frozen(NamedTuple):

@@ -49,12 +49,12 @@ def test_an_unreadable_file_gets_a_row_and_fails_the_command_at_the_end(command,
     assert (failed["path"], failed["score"], failed["verdict"]) == (str(damaged), "", "")
     status, output, _ = command("eval", f"--model={run}", f"--data={folder}")
     assert status == 1
-    assert list(json.loads(output)) == ["auroc", "average_precision", "f1", "eer", "recall", "false_alarm_rate"]
+    assert json.loads(output).keys() >= {"auroc", "average_precision", "f1", "eer", "recall", "false_alarm_rate"}
 
 
 def test_the_fields_that_presets_prints_are_a_flagfile(command, tmp_path):
     assert [line.split()[0] for line in command("presets")[1].splitlines()] == list(presets.summaries())
-    _, fields, _ = command("presets", "--config=detect", "--config.channels=1")
+    _, fields, _ = command("presets", "--config=detect_small", "--config.channels=1")
     assert "--config.channels=1\n" in fields
     (tmp_path / "flags").write_text(fields)
     assert command("presets", "--config=skip_ganomaly_cifar10", f"--flagfile={tmp_path}/flags")[1] == fields
@@ -73,14 +73,14 @@ def test_the_fields_that_presets_prints_are_a_flagfile(command, tmp_path):
         ("fit --data={data} --out={new} --flagfile=missing", "flagfile"),
         ("fit --data={data} --out={new} --config=skip_ganomaly_cifar", "did you mean skip_ganomaly_cifar10?"),
         ("fit --data={data} --out={new} --config=missing.py", "does not exist"),
-        ("fit --data={data} --out={new} --config.optimizer.learning_rat=1", "did you mean optimizer.learning_rate?"),
+        ("fit --data={data} --out={new} --config.denoiser.learning_rat=1", "did you mean denoiser.learning_rate?"),
         ("fit --data={data} --out={new} --config.batch_size=0", "batch_size cannot be '0'"),
-        ("fit --data={data} --out={new} --config.score.error=l3", "'l1' or 'l2'"),
-        ("fit --data={data} --out={new} --config.corruption.mask_grid=1", "mask_grid"),
+        ("fit --data={data} --out={new} --config=detect_small --config.score.error=l3", "'l1' or 'l2'"),
+        ("fit --data={data} --out={new} --config=detect_small --config.corruption.mask_grid=1", "mask_grid"),
         ("fit --data={data} --out={new} --anomalous=spots", "did you mean spot?"),
         ("fit --data={empty} --out={new}", "holds no images"),
         ("fit --data={new} --out={new}", "does not exist"),
-        ("fit --data={data}/train/good/000.png --out={new}", "one good image"),
+        ("fit --data={data}/train/good/000.png --config=detect_small --out={new}", "one good image"),
         ("fit --data={data} --out={data}", "is not a run"),
         ("fit --data={data} --out={data}/train/good/000.png", "is not a run"),
         ("fit --data={data} --out={run}", "holds another run"),

@@ -3,6 +3,7 @@ import pytest
 from scipy import stats
 
 from repjax import RepjaxError
+from repjax.data.items import Item
 from repjax.data.sources import open_source
 from repjax.tasks.detect import Detection
 from repjax.tasks.evaluation import evaluate, ground_truth
@@ -11,17 +12,26 @@ from repjax.tasks.evaluation import evaluate, ground_truth
 def metrics(scores, truth, threshold=1):
     scores = np.asarray(scores, float)
     error = np.where(np.isnan(scores), "cannot read", "")
-    detection = Detection([], scores, np.where(scores > threshold, 0.01, 0.5), None, error, 0.05, threshold, None)
+    items = [Item("", ["good", "dent", "crack"][int(bad) * (1 + index % 2)], None) for index, bad in enumerate(truth)]
+    detection = Detection(
+        items, scores, np.where(scores > threshold, 0.01, 0.5), None, None, error, 0.05, threshold, None
+    )
     return evaluate(detection, np.asarray(truth, bool)).metrics
 
 
 def test_a_worked_example_with_an_unreadable_image():
-    assert metrics([0, 0.5, 1, 3, 0.7, 2, 4, 5, np.nan], [0, 0, 0, 0, 1, 1, 1, 1, 1]) == pytest.approx(
+    result = metrics([0, 0.5, 1, 3, 0.7, 2, 4, 5, np.nan], [0, 0, 0, 0, 1, 1, 1, 1, 1])
+    for name in ("auroc", "recall", "false_alarm_rate"):
+        assert 0 < result.pop(f"{name}_low") < result[name] < result.pop(f"{name}_high") < 1
+    assert result == pytest.approx(
         {
             "auroc": 13 / 16,
             "average_precision": (1 + 1 + 3 / 4 + 4 / 6) / 4,
             "f1": 0.75,
             "eer": 0.25,
+            "f1_flag_everything": 2 / 3,
+            "recall/dent": 0.5,
+            "recall/crack": 1,
             "recall": 0.75,
             "false_alarm_rate": 0.25,
         }

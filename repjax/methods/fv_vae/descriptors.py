@@ -11,6 +11,7 @@ import jax.numpy as jnp
 
 from repjax.methods.fv_vae.config import Config
 from repjax.nn import backbones
+from repjax.nn.descriptors import in_passes, unit_length
 from repjax.training.protocol import Arrays, Frozen, Variables
 
 PYRAMID = (6, 3, 2, 1)
@@ -47,13 +48,7 @@ def of_pictures(config: Config, weights: Variables, pictures: jax.Array) -> Arra
         assert isinstance(maps, dict)
         return {kind: unit_length(_positions(config, kind, maps[layer])) for kind, layer in config.layers.items()}
 
-    leading, shape = pictures.shape[:-3], pictures.shape[-3:]
-    count = math.prod(leading)
-    # Equal passes compile once. Of a prime count, the last is padded.
-    passes = math.ceil(count / config.backbone.batch_size)
-    flat = jnp.pad(pictures.reshape(count, *shape), [(0, -count % passes)] + [(0, 0)] * 3)
-    described = describe(flat) if passes == 1 else jax.lax.map(describe, flat.reshape(passes, -1, *shape))
-    return jax.tree.map(lambda x: x.reshape(-1, *x.shape[-2:])[:count].reshape(*leading, *x.shape[-2:]), described)
+    return in_passes(describe, pictures, config.backbone.batch_size)
 
 
 def _positions(config: Config, kind: str, maps: jax.Array) -> jax.Array:
@@ -70,8 +65,3 @@ def _max_pooled(maps: jax.Array, side: int) -> jax.Array:
         bounds = [(cell * length // side, math.ceil((cell + 1) * length / side)) for cell in range(side)]
         maps = jnp.stack([jax.lax.slice_in_dim(maps, *cell, axis=axis).max(axis) for cell in bounds], axis)
     return maps
-
-
-def unit_length(x: jax.Array) -> jax.Array:
-    """Along the last axis. Zero stays zero."""
-    return x * jax.lax.rsqrt(jnp.maximum(jnp.sum(jnp.square(x), axis=-1, keepdims=True), 1e-20))

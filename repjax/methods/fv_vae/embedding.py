@@ -12,6 +12,7 @@ import numpy as np
 from repjax.methods.fv_vae import descriptors, encoders
 from repjax.methods.fv_vae.config import Config
 from repjax.methods.fv_vae.training import backbone_of
+from repjax.nn.descriptors import unit_length
 from repjax.training.protocol import Arrays, Batch, Sweep, Variables
 
 
@@ -44,7 +45,7 @@ class Embedder:
             encoded, *overall = self._described(variables, inputs, stream)
             vector = self.encoder(_fitted(variables, stream), encoded)
             if overall:
-                parts += [share**0.5 * descriptors.unit_length(overall[0].mean(axis=(1, 2))), (1 - share) ** 0.5 * vector]
+                parts += [share**0.5 * unit_length(overall[0].mean(axis=(1, 2))), (1 - share) ** 0.5 * vector]
             else:
                 parts.append(vector)
         return jnp.concatenate(parts, axis=1) / len(self.config.streams) ** 0.5

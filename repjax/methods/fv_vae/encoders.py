@@ -11,8 +11,8 @@ import numpy as np
 
 from repjax.errors import RepjaxError
 from repjax.methods.fv_vae.config import Config
-from repjax.methods.fv_vae.descriptors import unit_length
 from repjax.methods.fv_vae.networks import VAE
+from repjax.nn.descriptors import unit_length
 
 # What an encoder has fitted, beside "vae", the parameters of the stream's VAE if it has one.
 Fitted = dict[str, Any]

@@ -34,6 +34,7 @@ class Score(config.Section):
 
 class Config(config.DetectorConfig):
     method: Literal["skip_ganomaly"] = "skip_ganomaly"
+    calibration: config.Calibration = config.Calibration()
     width: PositiveInt = 64
     features: PositiveInt = 100
     epochs: PositiveInt = 25
@@ -42,6 +43,10 @@ class Config(config.DetectorConfig):
     loss: LossWeights = LossWeights()
     corruption: Corruption = Corruption()
     score: Score = Score()
+
+    @property
+    def hold_back(self) -> config.Calibration:
+        return self.calibration
 
     @pydantic.model_validator(mode="after")
     def _grid_fits(self) -> Self:

@@ -9,7 +9,7 @@ import numpy as np
 
 from repjax.nn.backbones.base import Activations, Backbone
 
-_PATCH = 14
+PATCH = 14
 _TRAINED_GRID = 37
 _HEAD_WIDTH = 64
 
@@ -22,9 +22,9 @@ class DINOv2(Backbone):
     global_layer: ClassVar[str] = "class_token"
 
     def activations(self, x: jax.Array) -> Activations:
-        batch, rows, columns = len(x), x.shape[1] // _PATCH, x.shape[2] // _PATCH
+        batch, rows, columns = len(x), x.shape[1] // PATCH, x.shape[2] // PATCH
         name = "embeddings.patch_embeddings.projection"
-        x = nn.Conv(self.width, (_PATCH, _PATCH), _PATCH, "VALID", name=name)(x)
+        x = nn.Conv(self.width, (PATCH, PATCH), PATCH, "VALID", name=name)(x)
         x = _Embeddings(name="embeddings")(x)
 
         def grid(tokens: jax.Array) -> jax.Array:
@@ -60,7 +60,7 @@ class DINOv2(Backbone):
 
     @nn.nowrap
     def size_problem(self, image_size: int) -> str | None:
-        return f"a multiple of {_PATCH}" if image_size % _PATCH else None
+        return f"a multiple of {PATCH}" if image_size % PATCH else None
 
 
 class _Embeddings(nn.Module):

@@ -1,0 +1,1 @@
+"""The default detector: how its settings were chosen, and how it compares with anomalib."""

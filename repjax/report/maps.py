@@ -1,0 +1,36 @@
+"""The folder with each flagged image's heat map and mask, at the image's own size."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from repjax.data.trees import OUTPUT_MARKER
+from repjax.errors import RepjaxError
+from repjax.tasks.detect import Detection
+
+FOLDER = "defects"
+_OUR_NAMES = re.compile(r"\d+-.*\.(mask\.png|heat\.jpg)")
+
+
+def check_free(report: Path) -> None:
+    if (report / FOLDER).exists() and not (report / FOLDER / OUTPUT_MARKER).is_file():
+        raise RepjaxError(f"{report / FOLDER} was not written by repjax; move it, or pass another --out")
+
+
+def write(report: Path, detection: Detection) -> None:
+    from repjax.report import pictures  # Matplotlib is slow to import.
+
+    folder, flagged = report / FOLDER, np.flatnonzero(detection.verdict == "anomaly")
+    for earlier in folder.glob("*"):
+        if _OUR_NAMES.fullmatch(earlier.name):
+            earlier.unlink()
+    if len(flagged):
+        folder.mkdir(exist_ok=True)
+        (folder / OUTPUT_MARKER).touch()
+    for index in flagged.tolist():
+        stem = re.sub(r"[^\w.-]", "_", Path(detection.path[index]).stem)[:50]
+        name, heat = f"{index:05}-{stem}", pictures.coloured(detection.heatmap_of(index), detection.heat_range)
+        Image.fromarray(heat).save(folder / f"{name}.heat.jpg", quality=90)
+        Image.fromarray(detection.mask_of(index)).save(folder / f"{name}.mask.png")
