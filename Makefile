@@ -1,5 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
+EXTRAS ?= dev
 BIN := $(VENV)/bin
 
 .PHONY: demo test lint
@@ -24,5 +25,5 @@ $(VENV)/installed: setup.cfg | $(BIN)/pip
 	touch $@
 
 $(VENV)/installed-dev: setup.cfg | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/pip install --quiet --editable '.[$(EXTRAS)]'
 	touch $@ $(VENV)/installed

@@ -5,6 +5,8 @@ These are anomalib's own networks at its default 256×256, without the cost of i
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
+from unittest import mock
 
 import numpy as np
 import torch
@@ -37,7 +39,7 @@ def batches(part: Part) -> Iterator[torch.Tensor]:
             waiting = []
 
 
-def faster_distances(sampler: KCenterGreedy, cluster_center: torch.Tensor) -> None:
+def faster_distances(sampler: Any, cluster_center: torch.Tensor) -> None:
     """The same greedy picks from one matrix-vector product. anomalib's own update would take over an hour."""
     if sampler.min_distances is None:
         sampler.squares = sampler.features.square().sum(dim=1)
@@ -51,6 +53,7 @@ def faster_distances(sampler: KCenterGreedy, cluster_center: torch.Tensor) -> No
 def main(_: list[str]) -> None:
     torch.manual_seed(0)
     folder, is_patchcore, fitting = Path(OUT.value), PEER.value == "PatchCore", STAGE.value == "fit"
+    model: Any
     if is_patchcore:
         model = PatchcoreModel(["layer2", "layer3"], "wide_resnet50_2.tv_in1k", pre_trained=fitting)
     else:
@@ -59,8 +62,8 @@ def main(_: list[str]) -> None:
         model.feature_extractor.eval()
         for batch in batches("train"):
             model(batch)
-        KCenterGreedy.update_distances = faster_distances
-        model.subsample_embedding(CORESET.value) if is_patchcore else model.fit()
+        with mock.patch.object(KCenterGreedy, "update_distances", faster_distances):
+            model.subsample_embedding(CORESET.value) if is_patchcore else model.fit()
         torch.save(model.state_dict(), folder / "model.pt")
         return
     model.load_state_dict(torch.load(folder / "model.pt"))

@@ -75,7 +75,7 @@ def write_set(folder: Path, train: Sequence[np.ndarray], unseen: Sequence[np.nda
     files = {f"train/good/{index:03}": image for index, image in enumerate(train)}
     files |= {f"test/good/{index:03}": image for index, image in enumerate(unseen)}
     for defect, index in itertools.product(DEFECTS, range(each_kind)):
-        image, mask = spoil(unseen[random.integers(len(unseen))] / 255, defect, random)
+        image, mask = spoil(unseen[int(random.integers(len(unseen)))] / 255, defect, random)
         files[f"test/{defect.__name__}/{index:03}"] = np.rint(255 * image).astype(np.uint8)
         files[f"ground_truth/{defect.__name__}/{index:03}_mask"] = mask
     for name, image in files.items():

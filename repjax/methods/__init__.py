@@ -1,4 +1,4 @@
-"""One folder per paper. Each exports `Config` and `build(config, data_shape) -> Method`.
+"""One folder per method. Each exports `Config` and `build(config, data_shape) -> Method`.
 
 One that works on a pretrained network's output also exports `frozen(config) -> Frozen | None`.
 """

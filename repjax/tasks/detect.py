@@ -47,11 +47,13 @@ class Detection:
         return images.resize_plane(self.grid[index], *self._sizes[index])
 
     def mask_of(self, index: int) -> np.ndarray:
-        """Where a flagged image is hotter than the threshold. That of any other image is empty."""
+        """Where a flagged image's heat is a third of the way from the threshold to its peak. Others' are empty."""
         heatmap = self.heatmap_of(index)
         if not self.is_anomaly[index]:
             return np.zeros(heatmap.shape, bool)
-        return heatmap >= min(self.threshold or 0, heatmap.max())
+        # A glaring defect warms the whole map past the threshold.
+        peak = heatmap.max()
+        return heatmap >= peak - 2 / 3 * max(peak - (self.threshold or 0), 0)
 
     @functools.cached_property
     def heatmap(self) -> np.ndarray:

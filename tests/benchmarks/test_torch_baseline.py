@@ -8,7 +8,7 @@ from repjax.training.protocol import DataShape
 from repjax.training.state import initial_variables
 from tests.helpers import assert_close, step_once
 
-torch = pytest.importorskip("torch", reason="the benchmarks extra is not installed")
+torch = pytest.importorskip("torch", reason="the oracles extra is not installed")
 
 
 def kernels(trainer):

@@ -15,7 +15,7 @@ MEAN, DEVIATION = np.float32([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])
 
 @pytest.fixture
 def torch():
-    torch = pytest.importorskip("torch", reason="the benchmarks extra is not installed")
+    torch = pytest.importorskip("torch", reason="the oracles extra is not installed")
     torch.manual_seed(0)
     with torch.no_grad():
         yield torch

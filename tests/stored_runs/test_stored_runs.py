@@ -1,4 +1,4 @@
-"""A run of each format version, trained on synthetic blobs. They must keep opening: never regenerate them."""
+"""A run of each format version, trained on synthetic images. They must keep opening: never regenerate them."""
 
 import shutil
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 import repjax
-from tests.helpers import blobs
+from tests.helpers import blobs, fabric, patterns
 
 
 def test_version_1_scores_as_it_did_and_trains_on(tmp_path, caplog):
@@ -20,3 +20,15 @@ def test_version_1_scores_as_it_did_and_trains_on(tmp_path, caplog):
     longer = repjax.fit(blobs(40, seed=0), model.config, run, max_steps=100)
     assert "resuming at step 20" in caplog.text
     assert longer.calibration_scores.mean() < model.calibration_scores.mean()
+
+
+def test_version_1_of_fv_vae_classifies_as_it_did():
+    result = repjax.load(Path(__file__).parent / "version_1_fv_vae").classify(patterns(1, seed=1)[0])
+    np.testing.assert_allclose(result.logits[1:], [[-1.381, 0.557, -1.077], [-1.868, -1.811, 1.811]], atol=0.05)
+
+
+def test_version_1_of_the_patch_denoiser_scores_as_it_did():
+    model = repjax.load(Path(__file__).parent / "version_1_patch_denoiser")
+    result = model.score([fabric(28, 42, seed) for seed in range(20, 23)])
+    np.testing.assert_allclose(result.score, [0.92451423, 1.2016373, 0.9964959], rtol=5e-3)
+    np.testing.assert_allclose(result.p_value, np.array([19, 3, 17]) / 21)

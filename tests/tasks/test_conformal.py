@@ -30,7 +30,7 @@ def test_the_advice_on_too_few_images_is_exact(rate, needed):
     calibration = Calibration()
     assert conformal.shortfall(rate, needed, calibration) is None
     message = conformal.shortfall(rate, needed - 1, calibration)
-    assert f"takes {needed} held-back" in message
+    assert f"takes {needed} scores" in message
     images = int(re.search(r"at least (\d+) good", message)[1])
     assert conformal.held_back_count(images - 1, calibration) < needed <= conformal.held_back_count(images, calibration)
     if needed > 1:
