@@ -48,8 +48,8 @@ def validation_sets(root: Path) -> list[Path]:
     return [
         drawn.write_set(root / "tiles", train[:200], unseen[:100], each_kind=25),
         drawn.write_set(root / "walkway", frames[:450:8], frames[500::7], each_kind=10),
-        drawn.texture_set(root / "brick", skimage.data.brick()),
-        drawn.texture_set(root / "gravel", skimage.data.gravel()),
+        drawn.texture_set(root / "brick", *np.split(skimage.data.brick(), [300])),
+        drawn.texture_set(root / "gravel", *np.split(skimage.data.gravel(), [300])),
     ]
 
 

@@ -2,7 +2,7 @@
 
     python -m benchmarks.defects.brick_report
 
-It writes the folders bricks and report.
+It writes the folders bricks and report. All crops come from one photograph, so this illustrates and measures nothing.
 """
 
 from pathlib import Path
@@ -13,5 +13,5 @@ import repjax
 from benchmarks.defects import drawn
 
 if __name__ == "__main__":
-    data = drawn.texture_set(Path("bricks"), skimage.data.brick(), training_images=60)
-    repjax.fit(data).score(data, out="report")
+    data = drawn.texture_set(Path("bricks"), skimage.data.brick(), skimage.data.brick(), training_images=60)
+    repjax.fit(data).evaluate(data, out="report")

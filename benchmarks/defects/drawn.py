@@ -84,8 +84,8 @@ def write_set(folder: Path, train: Sequence[np.ndarray], unseen: Sequence[np.nda
     return folder
 
 
-def texture_set(folder: Path, texture: np.ndarray, training_images: int = 30) -> Path:
-    """Crops of a photograph's upper part to fit on, and of its lower part to test."""
+def texture_set(folder: Path, to_fit: np.ndarray, to_test: np.ndarray, training_images: int = 30) -> Path:
+    """Random crops of two photographs, in varying light."""
     random = np.random.default_rng(0)
 
     def crops(part: np.ndarray, count: int) -> list[np.ndarray]:
@@ -93,4 +93,4 @@ def texture_set(folder: Path, texture: np.ndarray, training_images: int = 30) ->
         lit = [part[top : top + _CROP, left : left + _CROP] * random.uniform(0.85, 1.1) for top, left in corners]
         return [image.clip(0, 255).astype(np.uint8) for image in lit]
 
-    return write_set(folder, crops(texture[:300], training_images), crops(texture[300:], 20), each_kind=8)
+    return write_set(folder, crops(to_fit, training_images), crops(to_test, 20), each_kind=8)

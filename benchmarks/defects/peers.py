@@ -23,14 +23,13 @@ from repjax.tasks.detect import Detection
 
 DATA = flags.DEFINE_string("data", None, "In MVTec's layout.", required=True)
 _METRICS = {"auroc": "image AUROC", "pixel_auroc": "pixel AUROC", "aupro": "AUPRO"}
+_NO_OUTPUT = (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)
 
 
 def cost(*arguments: str) -> tuple[float, float]:
     """The seconds and gigabytes of a Python module."""
     start = time.perf_counter()
-    process = os.posix_spawn(
-        sys.executable, [sys.executable, "-m", *arguments], os.environ, file_actions=[(os.POSIX_SPAWN_DUP2, 2, 1)]
-    )
+    process = os.posix_spawn(sys.executable, [sys.executable, "-m", *arguments], os.environ, file_actions=[_NO_OUTPUT])
     _, status, usage = os.wait4(process, 0)
     assert status == 0, arguments
     return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9

@@ -23,11 +23,11 @@ CHANNELS, COMPONENTS = 512, 128
 
 
 def ours(encoder: encoders.Encoder, x: np.ndarray, **fitted: Any) -> Contender:
-    x = x[:, None]
+    x = x[:, None].astype(np.float16)  # as `fit` caches them
     fitted |= encoder.fit(
-        encoders.TrainingSet(len(x), 0, lambda function: iter([np.asarray(function(fitted, jnp.asarray(x)))]))
+        encoders.TrainingSet(len(x), 0, lambda function: iter([np.asarray(function(fitted, jnp.asarray(x, "f")))]))
     )
-    encode, fitted = jax.jit(encoder.__call__), jax.device_put(fitted)
+    encode, fitted = jax.jit(lambda fitted, x: encoder(fitted, x.astype("f"))), jax.device_put(fitted)
     return lambda: np.asarray(encode(fitted, x))
 
 
