@@ -45,10 +45,20 @@ def _centred(x: jax.Array, kernel: jax.Array, stride: int = 1) -> jax.Array:
     return jax.lax.conv_general_dilated(x, kernel, (stride, stride), padding, dimension_numbers=_LAYOUT)
 
 
+def _by_patches(x: jax.Array, kernel: jax.Array, stride: int) -> jax.Array:
+    """For a map that is smaller than the kernel, where XLA:CPU's convolution is many times slower."""
+    height, width, taps = *x.shape[1:3], range(len(kernel))
+    x = jnp.pad(x, [(0, 0)] + [(len(kernel) // 2,) * 2] * 2 + [(0, 0)])
+    patches = [x[:, row : row + height : stride, column : column + width : stride] for row in taps for column in taps]
+    return jnp.concatenate(patches, axis=3) @ kernel.reshape(-1, kernel.shape[3])
+
+
 @functools.partial(jax.jit, static_argnames="stride")
 def centred_conv(x: jax.Array, kernel: jax.Array, stride: int) -> jax.Array:
     if kernel.shape[:2] == (1, 1):
         return x[:, ::stride, ::stride] @ kernel[0, 0]
+    if max(x.shape[1:3]) < len(kernel):
+        return _by_patches(x, kernel, stride)
     if kernel.shape[:2] == (3, 3) and stride == 1 and winograd.pays(x):
         return jax.lax.platform_dependent(x, kernel, cpu=winograd.convolve_3x3, default=_centred)
     return _centred(x, kernel, stride)

@@ -10,7 +10,7 @@ import numpy as np
 from repjax.nn.pixels import pick
 
 _TILE = 4
-# Where F(4, 3) evaluates its polynomials, besides infinity. The usual 0, ±1, ±2 lose more digits.
+# Where F(4, 3) evaluates its polynomials, besides infinity.
 _POINTS = (0.0, 0.625, -0.625, 1.5, -1.5)
 
 

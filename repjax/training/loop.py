@@ -20,6 +20,8 @@ _log = logging.getLogger(__name__)
 CHECKPOINT_SECONDS = 30.0
 # Where saving is slow, checkpoints are spaced out until they take no more than this share of the time.
 CHECKPOINT_SHARE = 0.05
+# The host runs ahead of the device, and every step that waits its turn holds a batch.
+_QUEUED_BYTES = 2**26
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,6 +73,7 @@ def _run_phase(job: Job, index: int, state: State) -> State:
         for step, batch in zip(steps, batches, strict=False):
             state, metrics = train_step(state, batch)
             progress.dispatched(step, metrics)
+            progress.wait(all_but=max(_QUEUED_BYTES // sum(leaf.nbytes for leaf in jax.tree.leaves(batch)), 2))
             if step == steps[-1] or (job.folder and time.monotonic() >= next_save):
                 progress.wait()
                 started = time.monotonic()

@@ -32,10 +32,10 @@ class Monitor:
         while self._running and all(value.is_ready() for value in self._running[0][1].values()):
             self._report(*self._running.popleft())
 
-    def wait(self) -> None:
-        while self._running:
+    def wait(self, all_but: int = 0) -> None:
+        while len(self._running) > all_but:
             self._report(*jax.block_until_ready(self._running.popleft()))
-        if self._writer:
+        if self._writer and not all_but:
             self._writer.flush()
 
     def _report(self, step: int, metrics: Arrays) -> None:

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from repjax.nn import DownConv, UpConv
+from repjax.nn import Conv, DownConv, UpConv
 from tests.helpers import assert_close
 
 # (height, width, channels) of the larger map: every lowering, on even, odd and oblong maps.
@@ -87,3 +87,21 @@ def test_bfloat16_stays_bfloat16_and_accurate():
     halved = DownConv(4).apply(*jax.tree.map(jnp.bfloat16, (variables, x)))
     assert halved.dtype == jnp.bfloat16
     assert_close(halved, DownConv(4).apply(variables, x), 1e-2)
+
+
+@pytest.mark.parametrize(
+    ("shape", "size", "stride"),
+    [((2, 1, 2, 5), 3, 1), ((2, 2, 2, 5), 3, 2), ((1, 6, 5, 3), 7, 2), ((2, 5, 6, 4), 1, 2), ((2, 9, 7, 128), 3, 1)],
+    ids=["tiny", "tiny with stride", "stem", "pointwise", "winograd"],
+)
+def test_conv_matches_the_stock_layer_in_values_and_gradients(shape, size, stride):
+    x = np.random.default_rng(0).standard_normal(shape, "f")
+    layers = Conv(4, size, stride), nn.Conv(4, (size, size), stride, size // 2)
+    variables = layers[0].init(jax.random.key(0), x)
+
+    def results(layer):
+        y, pullback = jax.vjp(layer.apply, variables, x)
+        return y, pullback(np.cos(np.arange(y.size, dtype="f")).reshape(y.shape))
+
+    with jax.default_matmul_precision("highest"):
+        assert_close(*map(results, layers), 1e-5)

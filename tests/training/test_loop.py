@@ -132,3 +132,23 @@ def test_the_host_does_not_wait_for_a_running_step():
     with monitor.watch("phase", range(1, 21), 0, None) as progress:
         for step in range(1, 21):
             progress.dispatched(step, {"loss": Running()})
+
+
+def test_large_batches_do_not_queue_up(calls, monkeypatch):
+    class Slow(np.float32):
+        def is_ready(self):
+            return False
+
+        def block_until_ready(self):
+            calls["queued"] -= 1
+            return self
+
+    def step(state, batch):
+        calls["queued"] += 1
+        calls["most"] = max(calls["most"], calls["queued"])
+        return state, {"loss": Slow(0)}
+
+    monkeypatch.setattr(loop.parallel, "compile_step", lambda phase: step)
+    monkeypatch.setattr(loop, "_QUEUED_BYTES", 1)
+    loop.train(toy_job(calls))
+    assert calls["most"] == 3

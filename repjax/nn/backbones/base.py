@@ -80,7 +80,7 @@ def _shapes(backbone: Backbone) -> Any:
 
 
 def max_pool(x: jax.Array, size: int, padding: int) -> jax.Array:
-    """At stride 2, as maxima of slices: XLA:CPU's own pooling is several times slower."""
+    """At stride 2, as maxima of slices, which XLA:CPU runs a little faster than its own pooling."""
     x = jnp.pad(x, ((0, 0), (padding, padding), (padding, padding), (0, 0)), constant_values=-jnp.inf)
     for axis in (1, 2):
         stop = x.shape[axis] - size + 1
