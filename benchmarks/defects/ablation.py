@@ -45,11 +45,12 @@ def validation_sets(root: Path) -> list[Path]:
     is_unseen = np.searchsorted(ordered[1:][np.diff(ordered) > _SAME_TILE], numbers, side="right") % 3 == 0
     train, unseen = (grey([tiles[i] for i in random.permutation(np.flatnonzero(is_unseen == side))]) for side in (0, 1))
     frames = grey(open_source(WALKWAY.value, "train").items)
+    brick, gravel = skimage.data.brick(), skimage.data.gravel()
     return [
         drawn.write_set(root / "tiles", train[:200], unseen[:100], each_kind=25),
         drawn.write_set(root / "walkway", frames[:450:8], frames[500::7], each_kind=10),
-        drawn.texture_set(root / "brick", *np.split(skimage.data.brick(), [300])),
-        drawn.texture_set(root / "gravel", *np.split(skimage.data.gravel(), [300])),
+        drawn.texture_set(root / "brick", brick[:300], brick[300:]),
+        drawn.texture_set(root / "gravel", gravel[:300], gravel[300:]),
     ]
 
 
