@@ -9,7 +9,7 @@ import numpy as np
 
 from repjax.data import layouts
 from repjax.data.items import Tree
-from repjax.errors import RepjaxError
+from repjax.errors import RepjaxError, listing
 
 Box = tuple[float, float, float, float]  # left, top, width and height, in pixels
 
@@ -19,14 +19,18 @@ _COLUMNS = ("x", "y", "width", "height")
 
 def read(tree: Tree) -> dict[str, Box]:
     """By member."""
-    expected = f"{FILE} in UTF-8 with the columns path,{','.join(_COLUMNS)}"
+    expected = f"{FILE} in UTF-8 with the comma-separated columns path,{','.join(_COLUMNS)}"
     try:
         if cub := layouts.cub_table(tree, "bounding_boxes.txt"):
             return {member: _box(line.split()) for member, line in cub.items()}
         if (table := tree.find(FILE)) is None:
             raise RepjaxError(f"the model crops to boxes, but {tree.root} has none; add a {expected}")
         boxes = {}
-        for row in csv.DictReader(tree.lines(table), restval="", skipinitialspace=True):
+        rows = csv.DictReader(tree.lines(table), restval="", skipinitialspace=True)
+        rows.fieldnames = [name.strip().lower() for name in rows.fieldnames or ()]
+        if missing := {"path", *_COLUMNS}.difference(rows.fieldnames):
+            raise ValueError(f"the first line lacks {listing(missing)}")
+        for row in (row for row in rows if any(row.values())):
             member = posixpath.normpath(posixpath.join(posixpath.dirname(table), row["path"].replace("\\", "/")))
             if member in boxes:
                 raise RepjaxError(f"{FILE} has two boxes for {row['path']}; keep one")
@@ -40,6 +44,8 @@ def read(tree: Tree) -> dict[str, Box]:
 
 def _box(numbers: Iterable[str]) -> Box:
     left, top, width, height = map(float, numbers)
+    if not math.isfinite(left + top + width + height):
+        raise ValueError("a number is not finite")
     return left, top, width, height
 
 

@@ -56,7 +56,7 @@ def test_ucf101(tmp_path, folder):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_boxes_from_a_spreadsheet(tmp_path, encoding):
     write_images(tmp_path / "é, ü", IMAGES)
-    rows = 'y,path,x,width,height,note\r\n1,"é, ü\\000.png",2,4,5,\r\n\r\n0,"./é, ü/001.png",0,16,8,x\r\n'
+    rows = 'Y,Path ,x,width,height,note\r\n,,,,,\r\n1,"é, ü\\000.png",2,4,5,\r\n\r\n0,"./é, ü/001.png",0,16,8,x\r\n'
     (tmp_path / "boxes.csv").write_bytes(rows.encode(encoding))
     first, second = cropped(tmp_path)
     np.testing.assert_array_equal(first, IMAGES[0, 1:6, 2:6])
@@ -71,6 +71,7 @@ def test_boxes_from_a_spreadsheet(tmp_path, encoding):
         ("000.png,1,1,4,4\n000.png,1,1,5,5", "two boxes"),
         ("000.png,0.1,0.1,0.5,0.5", "in pixels"),
         ("000.png,20,1,4,4", "outside"),
+        ("000.png,1,1,nan,4", "not finite"),
         ("000.png,1,1", "cannot be read"),
     ],
 )
