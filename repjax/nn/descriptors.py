@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 
 
-def in_passes(describe: Callable[[jax.Array], Any], pictures: jax.Array, most: int) -> Any:
+def in_passes(describe: Callable[[jax.Array], Any], pictures: jax.Array, most: int, unroll: bool = False) -> Any:
     """Maps `[..., H, W, C]` with a function of `[B, H, W, C]`, which sees at most `most` pictures at a time."""
     leading, shape = pictures.shape[:-3], pictures.shape[-3:]
     count = math.prod(leading)
@@ -18,9 +18,10 @@ def in_passes(describe: Callable[[jax.Array], Any], pictures: jax.Array, most: i
     if passes == 1:
         described = describe(flat)
     else:
-        described = jax.tree.map(
-            lambda x: jax.lax.collapse(x, 0, 2), jax.lax.map(describe, flat.reshape(passes, -1, *shape))
+        _, each = jax.lax.scan(
+            lambda _, few: (None, describe(few)), None, flat.reshape(passes, -1, *shape), unroll=unroll
         )
+        described = jax.tree.map(lambda x: jax.lax.collapse(x, 0, 2), each)
     return jax.tree.map(lambda x: x[:count].reshape(*leading, *x.shape[1:]), described)
 
 

@@ -39,6 +39,13 @@ def test_a_run_moves_from_four_devices_to_one(data, tmp_path):
     assert_close(moved.calibration_scores, unmoved.calibration_scores, 1e-3)
 
 
+def test_four_devices_fit_the_same_detector(detector, cloth_model, tmp_path):
+    images = "[fabric(56, 84, seed) for seed in range(40)]"
+    script = f"import repjax; from tests.helpers import fabric; repjax.fit({images}, {detector!r}, {str(tmp_path)!r})"
+    python("-c", script, JAX_PLATFORMS="cpu", JAX_NUM_CPU_DEVICES="4")
+    assert_close(repjax.load(tmp_path).calibration_scores, cloth_model.calibration_scores, 5e-3)
+
+
 def test_a_batch_that_the_devices_cannot_share_is_refused(monkeypatch):
     monkeypatch.setattr(jax, "local_device_count", lambda: 3)
     with pytest.raises(repjax.RepjaxError, match="batch_size=9"):

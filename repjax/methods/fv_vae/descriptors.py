@@ -48,7 +48,9 @@ def of_pictures(config: Config, weights: Variables, pictures: jax.Array) -> Arra
         assert isinstance(maps, dict)
         return {kind: unit_length(_positions(config, kind, maps[layer])) for kind, layer in config.layers.items()}
 
-    return in_passes(describe, pictures, config.backbone.batch_size)
+    # Inside a loop, XLA:CPU takes ten times as long over a convolution's gradients.
+    unroll = not config.backbone.frozen and jax.default_backend() == "cpu"
+    return in_passes(describe, pictures, config.backbone.batch_size, unroll)
 
 
 def _positions(config: Config, kind: str, maps: jax.Array) -> jax.Array:
