@@ -44,7 +44,6 @@ def save(path: Path, spec: InputSpec, predict: Callable[[jax.Array], Arrays], fi
 
     shape = jax.export.symbolic_shape(f"batch, {f'{spec.frames}, ' * bool(spec.frames)}height, width, 3")
     exported = jax.export.export(jax.jit(repjax_model), platforms=_PLATFORMS)(jax.ShapeDtypeStruct(shape, jnp.uint8))
-    path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as partial:
         partial.write_bytes(exported.serialize())
 

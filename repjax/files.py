@@ -11,6 +11,7 @@ PathLike = str | os.PathLike[str]
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A file to write to, which becomes `path` if all goes well."""
+    path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
         yield partial

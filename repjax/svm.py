@@ -8,8 +8,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import scipy.optimize
-import scipy.special
 
 from repjax.data.rows import Rows
 
@@ -77,6 +75,9 @@ def _deal(indices: np.ndarray, hands: int) -> list[np.ndarray]:
 
 def _sharpness(products: np.ndarray, labels: np.ndarray, classes: int, c: float) -> float:
     """The factor that makes the softmax fit held-out examples best. It changes no label."""
+    from scipy.optimize import minimize_scalar  # Slow to import, and a fitted model does not need it.
+    from scipy.special import log_softmax
+
     counts, by_class = np.bincount(labels, minlength=classes), np.argsort(labels, kind="stable")
     present, margins, truth = counts > 0, [], np.empty(0, int)
     # Neighbours in a folder are often near-duplicates, so a fold is a run of each class. A lone example stays in.
@@ -98,6 +99,6 @@ def _sharpness(products: np.ndarray, labels: np.ndarray, classes: int, c: float)
     targets = np.where(np.flatnonzero(present) == truth[:, None], 1 - doubt, doubt / max(present.sum() - 1, 1))
 
     def surprise(log_factor: float) -> float:
-        return -np.sum(targets * scipy.special.log_softmax(np.exp(log_factor) * joined, axis=1))
+        return -np.sum(targets * log_softmax(np.exp(log_factor) * joined, axis=1))
 
-    return math.exp(scipy.optimize.minimize_scalar(surprise, bounds=(-3, 6)).x)
+    return math.exp(minimize_scalar(surprise, bounds=(-3, 6)).x)

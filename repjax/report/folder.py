@@ -46,7 +46,6 @@ def write_classification(folder: Path, source_name: str, evaluation: classify.Ev
 
 
 def _write(folder: Path, table_name: str, csv: str, page: str) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
     write_whole(folder / table_name, csv)
     write_whole(folder / _PAGE, page)
     _log.info("the report is %s", folder / _PAGE)

@@ -5,7 +5,6 @@ import functools
 from collections.abc import Sequence
 
 import numpy as np
-import scipy.special
 
 from repjax.data.items import Item, Source
 from repjax.errors import RepjaxError, listing
@@ -26,7 +25,9 @@ class Classification:
 
     @functools.cached_property
     def probabilities(self) -> np.ndarray:
-        return scipy.special.softmax(self.logits.astype(float), axis=1)
+        from scipy.special import softmax  # Slow to import, and a detector does not need it.
+
+        return softmax(self.logits.astype(float), axis=1)
 
     @functools.cached_property
     def label(self) -> np.ndarray:

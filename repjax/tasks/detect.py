@@ -48,9 +48,9 @@ class Detection:
 
     def mask_of(self, index: int) -> np.ndarray:
         """Where a flagged image's heat is a third of the way from the threshold to its peak. Others' are empty."""
-        heatmap = self.heatmap_of(index)
         if not self.is_anomaly[index]:
-            return np.zeros(heatmap.shape, bool)
+            return np.zeros(self._sizes[index], bool)
+        heatmap = self.heatmap_of(index)
         # A glaring defect warms the whole map past the threshold.
         peak = heatmap.max()
         return heatmap >= peak - 2 / 3 * max(peak - (self.threshold or 0), 0)

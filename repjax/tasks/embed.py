@@ -33,7 +33,6 @@ def _is_ours(path: Path) -> bool:
 def save(path: Path, items: Sequence[Item], rows: Iterable[Row]) -> np.ndarray:
     """Gives each item's error."""
     errors: list[str] = []
-    path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as partial, zipfile.ZipFile(partial, "w") as archive:
         archive.comment = _OUR_COMMENT
         with archive.open("embedding.npy", "w", force_zip64=True) as file:
