@@ -1,14 +1,16 @@
-"""A detector for small images, with no pretrained weights. Skip-GANomaly on masked input at 64×64.
+"""A detector for small images, with no pretrained weights. GPND on histograms of edge directions.
 
     repjax fit --config=detect_small --data=good/ --out=run
 
-About two minutes on two CPU cores for a small folder. The results are in docs/skip-ganomaly.md.
+Under half a minute on two CPU cores. The results are in docs/detect-small.md.
 """
 
-from repjax.methods.skip_ganomaly import Config
+from repjax.methods.gpnd import Config
 
 
 def get_config() -> Config:
-    config = Config(image_size=64, width=32, batch_size=32, epochs=10, min_steps=600)
-    config.corruption.mask_grid = 8
+    config = Config(space="edges", width=256, input_noise=1.0, epochs=30, min_steps=600)
+    config.loss.image_adversarial = 0
+    config.loss.reconstruction = 50
+    config.optimizer.b1 = 0.9
     return config

@@ -1,10 +1,11 @@
 """The settings that every method has. Each method's own `Config` extends them."""
 
+import math
 from collections.abc import Callable
 from typing import Annotated, Literal, NamedTuple
 
 import pydantic
-from pydantic import Field, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
 # None: one channel if every training image is grey, otherwise three.
@@ -61,6 +62,22 @@ class Config(Section):
         return self.image_size, self.image_size
 
 
+class Epochs(Config):
+    """For a method whose training grows with its data."""
+
+    epochs: PositiveInt
+    min_steps: NonNegativeInt = 0  # on a small data set, the epochs alone may be just a few steps
+
+    def steps(self, examples: int) -> int:
+        return max(math.ceil(self.epochs * examples / self.batch_size), self.min_steps)
+
+
+class Adam(Section):
+    learning_rate: PositiveFloat = 2e-4
+    b1: float = Field(default=0.5, ge=0, lt=1)
+    b2: float = Field(default=0.999, ge=0, lt=1)
+
+
 class Calibration(Section):
     """How many good images `fit` holds back to turn scores into p-values."""
 
@@ -75,3 +92,8 @@ class DetectorConfig(Config):
     def hold_back(self) -> Calibration | None:
         """None where the method scores its own training images as if unseen."""
         return None
+
+    @property
+    def heat_has_own_scale(self) -> bool:
+        """Otherwise the score is some average of the heat, and one threshold serves both."""
+        return False

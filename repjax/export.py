@@ -48,13 +48,17 @@ def save(path: Path, spec: InputSpec, predict: Callable[[jax.Array], Arrays], fi
         partial.write_bytes(exported.serialize())
 
 
-def detection(calibration_scores: np.ndarray, threshold: float, outputs: Arrays, size: tuple[int, int]) -> Arrays:
+def detection(
+    calibration_scores: np.ndarray, threshold: float, classes: Sequence[str], outputs: Arrays, size: tuple[int, int]
+) -> dict[str, Any]:
+    """`classes` is empty unless the detector names them."""
     score, grid = outputs["score"], outputs["heatmap"]
     return {
         "score": score,
         "p_value": conformal.p_values(jnp.asarray(calibration_scores), score),
         "is_anomaly": ~(score <= threshold),  # so that a NaN is flagged
         "heatmap": jax.image.resize(grid, (grid.shape[0], *size), "linear"),
+        **(classification(classes, outputs, size) if classes else {}),
     }
 
 

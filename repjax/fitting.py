@@ -16,7 +16,7 @@ from repjax.data.items import Source
 from repjax.data.sources import open_source
 from repjax.errors import RepjaxError, listing
 from repjax.files import PathLike
-from repjax.model import Model, build_method, load, save
+from repjax.model import Detector, Model, build_method, create, load, save
 from repjax.tasks import conformal
 from repjax.training import checkpoints, loop, parallel
 from repjax.training.prediction import Predictor
@@ -65,12 +65,12 @@ def fit(
     if isinstance(resolved, DetectorConfig):
         learnt = sorted(classes.normal_for_training(source, normal, anomalous))
     else:
-        classes.refuse_for_classifier(normal=normal, anomalous=anomalous)
+        classes.refuse_detector_options(normal=normal, anomalous=anomalous)
         learnt = sorted(classes.for_classifier(source))
     parallel.check_batch_size(resolved.batch_size)
 
     loaded, frozen = _read(source, learnt, resolved)
-    held_back = _held_back(len(loaded.examples), resolved, seed, source.name)
+    held_back = _held_back(loaded.examples.labels, resolved, seed, source.name)
     training = loaded.examples.subset(np.setdiff1d(np.arange(len(loaded.examples)), held_back))
     record = runs.Record(
         config=resolved.model_dump(),
@@ -117,13 +117,18 @@ def _read(source: Source, learnt: list[str], config: Config) -> tuple[examples.L
     return loaded, weights
 
 
-def _held_back(count: int, config: Config, seed: int, name: str) -> np.ndarray:
+def _held_back(labels: np.ndarray, config: Config, seed: int, name: str) -> np.ndarray:
     """The positions of the examples that training must not see."""
+    count = len(labels)
     if isinstance(config, DetectorConfig) and count < 2:
         raise RepjaxError(f"{name} has one good image; it takes two, as one must be scored unseen to set the threshold")
     if not isinstance(config, DetectorConfig) or not config.hold_back:
         return np.empty(0, int)
-    return np.random.default_rng(seed).permutation(count)[: conformal.held_back_count(count, config.hold_back)]
+    order = np.random.default_rng(seed).permutation(count)
+    last_of_each_class = count - 1 - np.unique(labels[order][::-1], return_index=True)[1]
+    # Training keeps an image of every class, unless that leaves none to hold back.
+    spare = np.delete(order, last_of_each_class) if len(last_of_each_class) < count else order
+    return spare[: conformal.held_back_count(count, config.hold_back)]
 
 
 def _train(
@@ -132,21 +137,23 @@ def _train(
     devices = f"{jax.local_device_count()} × {jax.local_devices()[0].device_kind}"
     kept = f"; {len(held_back)} more are held back" * bool(len(held_back))
     _log.info("training on %d examples of %d×%d with %s%s", len(job.examples), *record.image_shape[:2], devices, kept)
-    model = Model(record, loop.train(job), frozen=frozen)
-    if isinstance(model.config, DetectorConfig):
-        _calibrate(model, model.config, job, loaded, held_back)
+    model = create(record, variables=loop.train(job), frozen=frozen)
+    if isinstance(model, Detector):
+        _calibrate(model, job, loaded, held_back)
     return model
 
 
-def _calibrate(
-    model: Model, config: DetectorConfig, job: loop.Job, loaded: examples.Loaded, held_back: np.ndarray
-) -> None:
+def _calibrate(model: Detector, job: loop.Job, loaded: examples.Loaded, held_back: np.ndarray) -> None:
     def detect(variables: Variables, batch: Batch) -> Arrays:
-        return {"score": job.method.outputs["detect"](variables, batch.inputs)["score"]}
+        outputs = job.method.outputs["detect"](variables, batch.inputs)
+        return {"score": outputs["score"], "peak": outputs["heatmap"].max(axis=(1, 2))}
 
-    unseen = np.arange(len(loaded.examples)) if job.method.held_out else held_back
+    config, unseen = model.config, np.arange(len(loaded.examples)) if job.method.held_out else held_back
     sweep = Sweeper(loaded.examples.subset(unseen), config.prediction_batch_size)
-    model.calibration_scores = scores = sweep(job.method.held_out or detect, model.variables)["score"]
+    found = sweep(job.method.held_out or detect, model.variables)
+    model.calibration_scores = scores = found["score"]
+    if config.heat_has_own_scale:
+        model.heat_threshold = np.asarray(np.quantile(found["peak"], 1 - conformal.DEFAULT_RATE))
     if not np.isfinite(scores).all():
         raise RepjaxError("the model gives scores that are not finite; fit it with a lower learning rate")
     model.strangest = [(loaded.paths[unseen[each]], float(scores[each])) for each in np.argsort(-scores, kind="stable")]

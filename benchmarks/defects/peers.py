@@ -40,7 +40,7 @@ def peer_metrics(folder: Path) -> dict[str, float | None]:
     sizes, count = np.array([item.read().shape[:2] for item in source.items]), len(source.items)
     with np.load(folder / "scores.npz") as saved:
         score, heatmap = saved["score"], saved["heatmap"]
-    result = Detection(source.items, score, np.ones(count), heatmap, sizes, np.full(count, ""), 0, None, "none")
+    result = Detection(source.items, score, np.ones(count), heatmap, sizes, np.full(count, ""), 0, None, "none", None)
     return evaluation.evaluate(result, evaluation.ground_truth(source, ())).metrics
 
 

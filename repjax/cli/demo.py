@@ -1,7 +1,6 @@
 """Learn handwritten zeros, find the other digits among new ones, and write a report."""
 
 import json
-from pathlib import Path
 
 from absl import flags
 
@@ -10,8 +9,6 @@ from repjax.cli import options
 
 _NORMAL_DIGIT = 0
 _ODD_ONES = 40
-# The digits are 8×8, so a larger size would only cost time.
-_OVERRIDES = {"image_size": 16}
 
 
 def define(values: flags.FlagValues) -> None:
@@ -25,7 +22,7 @@ def run(values: flags.FlagValues) -> int:
 
     from repjax import report
 
-    report.check_free(Path(values.out).expanduser())
+    report.free_folder(values.out)
     digits = load_digits()
     images = digits.images / digits.images.max()
     shuffled = np.random.default_rng(0).permutation(len(images))
@@ -33,6 +30,6 @@ def run(values: flags.FlagValues) -> int:
     unseen, train = np.split(shuffled[is_normal], [is_normal.sum() // 3])
     test = np.concatenate([unseen, shuffled[~is_normal][:_ODD_ONES]])
 
-    model = repjax.fit(images[train], "detect_small", overrides=_OVERRIDES, labels=digits.target[train])
+    model = repjax.fit(images[train], "detect_small", labels=digits.target[train])
     print(json.dumps(model.evaluate(images[test], labels=digits.target[test], out=values.out)))
     return 0

@@ -16,7 +16,12 @@ def define(values: flags.FlagValues) -> None:
 def run(values: flags.FlagValues) -> int:
     options.require(values, "model", "data")
     evaluation = repjax.load(values.model).evaluation(
-        values.data, values.false_alarm_rate, out=values.out, normal=values.normal, anomalous=values.anomalous
+        values.data,
+        values.false_alarm_rate,
+        threshold=values.threshold,
+        out=values.out,
+        normal=values.normal,
+        anomalous=values.anomalous,
     )
     print(json.dumps(evaluation.metrics))
     return int(any(evaluation.result.error))

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from absl import flags
 
-from repjax.cli import classify, demo, embed, evaluate, export, fit, options, presets, process, score
+from repjax.cli import classify, demo, embed, evaluate, export, fit, options, presets, process, purify, score, threshold
 from repjax.errors import RepjaxError, unknown
 
 _COMMANDS: dict[str, ModuleType] = {
@@ -20,7 +20,9 @@ _COMMANDS: dict[str, ModuleType] = {
     "score": score,
     "classify": classify,
     "embed": embed,
+    "purify": purify,
     "eval": evaluate,
+    "threshold": threshold,
     "export": export,
 }
 _HELP_FLAGS = frozenset({"-h", "-help", "--help", "--helpshort", "--helpfull"})
@@ -56,7 +58,7 @@ def _dispatch(arguments: Sequence[str]) -> int:
     if not arguments or arguments[0] in _HELP_FLAGS:
         print("usage: repjax COMMAND [--flag=value ...] [--flagfile=FILE] [--help]\n")
         for name, command in _COMMANDS.items():
-            print(f"  {name:<10}{command.__doc__}")
+            print(f"  {name:<11}{command.__doc__}")
         return 0
     name, *rest = arguments
     if name not in _COMMANDS:

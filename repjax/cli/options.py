@@ -30,13 +30,15 @@ def define_model_and_data(values: flags.FlagValues) -> None:
 
 def define_scoring(values: flags.FlagValues) -> None:
     define_model_and_data(values)
-    define_rate(values)
+    define_verdicts(values)
     flags.DEFINE_string("out", None, "A folder for the CSV table and report.html.", flag_values=values)
 
 
-def define_rate(values: flags.FlagValues) -> None:
+def define_verdicts(values: flags.FlagValues) -> None:
     description = "The share of good images that may be flagged. 0.05 unless given."
     flags.DEFINE_float("false_alarm_rate", None, description, flag_values=values)
+    description = "Flags scores above this instead, as from `repjax threshold`."
+    flags.DEFINE_float("threshold", None, description, flag_values=values)
 
 
 def define_config(values: flags.FlagValues, default: str | None) -> None:

@@ -14,6 +14,8 @@ def run(values: flags.FlagValues) -> int:
     options.require(values, "model", "data")
     from repjax.report import table
 
-    detection = repjax.load(values.model).score(values.data, values.false_alarm_rate, out=values.out)
+    detection = repjax.load(values.model).score(
+        values.data, values.false_alarm_rate, threshold=values.threshold, out=values.out
+    )
     sys.stdout.write(table.of_detection(detection))
     return int(any(detection.error))

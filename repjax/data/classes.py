@@ -58,7 +58,7 @@ def for_classifier(source: Source) -> set[str]:
     return present
 
 
-def refuse_for_classifier(**detector_options: object) -> None:
+def refuse_detector_options(**detector_options: object) -> None:
     for name, value in detector_options.items():
         if value is not None:
-            raise RepjaxError(f"--{name} is for detectors, and this is a classifier; leave it out")
+            raise RepjaxError(f"--{name} is for detectors, and this model is not one; leave it out")

@@ -60,9 +60,11 @@ def from_array(array: np.ndarray) -> np.ndarray:
 
 def resize(pixels: np.ndarray, height: int, width: int) -> np.ndarray:
     """The whole image, with antialiasing: nothing is cropped."""
-    if pixels.shape[:2] == (height, width):
-        return pixels
-    return _rounded(np.dstack([resize_plane(plane, height, width) for plane in np.moveaxis(pixels, 2, 0)]))
+    return pixels if pixels.shape[:2] == (height, width) else _rounded(resize_floats(pixels, height, width))
+
+
+def resize_floats(image: np.ndarray, height: int, width: int) -> np.ndarray:
+    return np.dstack([resize_plane(plane, height, width) for plane in np.moveaxis(image, 2, 0)])
 
 
 def resize_plane(plane: np.ndarray, height: int, width: int) -> np.ndarray:

@@ -1,5 +1,6 @@
 """A detector's page: the plots, then the worst images."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,9 @@ from repjax.tasks.evaluation import Evaluation
 MOST_IMAGES = 200
 
 
-def render(source_name: str, detection: Detection, evaluation: Evaluation | None) -> str:
+def render(
+    source_name: str, detection: Detection, evaluation: Evaluation | None, gallery: Mapping[str, Sequence[np.ndarray]]
+) -> str:
     scored = np.flatnonzero(detection.error == "")
     worst = scored[np.argsort(-detection.score[scored], kind="stable")[:MOST_IMAGES]]
     plots = {}
@@ -30,6 +33,9 @@ def render(source_name: str, detection: Detection, evaluation: Evaluation | None
         flagged=np.count_nonzero(detection.verdict == "anomaly"),
         metrics=evaluation.metrics if evaluation else {},
         plots=plots,
+        gallery={
+            title: [pictures.thumbnail(images.from_array(each)) for each in row] for title, row in gallery.items()
+        },
         colour_bar=pictures.colour_bar(),
         cards=[_card(detection, index) for index in worst],
     )

@@ -1,10 +1,13 @@
 """The report folder. A new report replaces an earlier one, and nothing else."""
 
 import logging
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from repjax.errors import RepjaxError
-from repjax.files import write_whole
+from repjax.files import PathLike, write_whole
 from repjax.report import maps, table
 from repjax.tasks import classify
 from repjax.tasks.detect import Detection
@@ -20,7 +23,11 @@ _OUR_OPENINGS = {
 }
 
 
-def check_free(folder: Path) -> None:
+def free_folder(out: PathLike | None) -> Path | None:
+    """The folder, once it is clear that writing there loses nothing."""
+    if out is None:
+        return None
+    folder = Path(out).expanduser()
     if folder.exists() and not folder.is_dir():
         raise RepjaxError(f"{folder} is a file; pass a folder as --out")
     maps.check_free(folder)
@@ -29,12 +36,21 @@ def check_free(folder: Path) -> None:
             with (folder / name).open("rb") as file:
                 if file.read(len(opening)) not in (opening, b""):
                     raise RepjaxError(f"{folder / name} was not written by repjax; move it, or pass another --out")
+    return folder
 
 
-def write_detection(folder: Path, source_name: str, result: Detection, evaluation: Evaluation | None = None) -> None:
+def write_detection(
+    folder: Path,
+    source_name: str,
+    result: Detection,
+    evaluation: Evaluation | None = None,
+    gallery: Mapping[str, Sequence[np.ndarray]] | None = None,
+) -> None:
     from repjax.report import detection  # Matplotlib is slow to import.
 
-    _write(folder, _SCORES, table.of_detection(result), detection.render(source_name, result, evaluation))
+    _write(
+        folder, _SCORES, table.of_detection(result), detection.render(source_name, result, evaluation, gallery or {})
+    )
     maps.write(folder, result)
 
 

@@ -18,6 +18,12 @@ class Classification:
     classes: Sequence[str]
     logits: np.ndarray = dataclasses.field(repr=False)  # [N, classes]
     error: np.ndarray
+    # From a detector: 1 − p where the image is novel, and NaN elsewhere.
+    novelty: np.ndarray | None = dataclasses.field(default=None, repr=False)
+
+    @property
+    def is_novel(self) -> np.ndarray:
+        return np.zeros(len(self.items), bool) if self.novelty is None else ~np.isnan(self.novelty)
 
     @functools.cached_property
     def path(self) -> np.ndarray:
@@ -31,11 +37,16 @@ class Classification:
 
     @functools.cached_property
     def label(self) -> np.ndarray:
-        return np.where(self.error == "", np.array(self.classes)[self.logits.argmax(axis=1)], "")
+        novel = "novel"
+        while novel in self.classes:
+            novel += "_"
+        known = np.array(self.classes)[self.logits.argmax(axis=1)]
+        return np.select([self.error != "", self.is_novel], ["", novel], known)
 
     @functools.cached_property
     def confidence(self) -> np.ndarray:
-        return self.probabilities.max(axis=1)
+        known = self.probabilities.max(axis=1)
+        return known if self.novelty is None else np.where(self.is_novel, self.novelty, known)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -21,9 +21,12 @@ class Detection:
     grid: np.ndarray = dataclasses.field(repr=False)  # [N, rows, columns]: the heat maps as the model gives them
     sizes: np.ndarray = dataclasses.field(repr=False)  # [N, 2]: each image's own height and width
     error: np.ndarray
-    false_alarm_rate: float
+    false_alarm_rate: float | None  # None where the threshold was given
     threshold: float | None  # a higher score is an anomaly
     shortfall: str | None  # why the model can give no verdicts at that rate
+    heat_threshold: float | None  # what a good image's heat seldom passes
+    logits: np.ndarray | None = dataclasses.field(default=None, repr=False)  # [N, classes], if the model names them
+    terms: dict[str, np.ndarray] = dataclasses.field(default_factory=dict, repr=False)  # that make up the score
 
     @functools.cached_property
     def path(self) -> np.ndarray:
@@ -31,9 +34,9 @@ class Detection:
 
     @property
     def is_anomaly(self) -> np.ndarray:
-        if self.shortfall:
+        if self.threshold is None:
             raise RepjaxError(self.shortfall)
-        return self.p_value <= self.false_alarm_rate
+        return self.score.astype(float) > self.threshold
 
     @functools.cached_property
     def verdict(self) -> np.ndarray:
@@ -53,7 +56,7 @@ class Detection:
         heatmap = self.heatmap_of(index)
         # A glaring defect warms the whole map past the threshold.
         peak = heatmap.max()
-        return heatmap >= peak - 2 / 3 * max(peak - (self.threshold or 0), 0)
+        return heatmap >= peak - 2 / 3 * max(peak - (self.heat_threshold or 0), 0)
 
     @functools.cached_property
     def heatmap(self) -> np.ndarray:
@@ -69,11 +72,11 @@ class Detection:
         grids = self.grid[self.error == ""]
         if not len(grids):
             return 0.0, 1.0
-        usual, threshold = float(np.median(grids)), self.threshold or np.inf
+        usual, threshold = float(np.median(grids)), self.heat_threshold or np.inf
         low = min(usual, threshold / 2)
         # A few extreme images should not leave every other map black.
         high = float(np.quantile(grids.max(axis=(1, 2)), 0.9))
-        return low, max(high, 1.25 * (self.threshold or 0), low + 1e-6)
+        return low, max(high, 1.25 * (self.heat_threshold or 0), low + 1e-6)
 
     @functools.cached_property
     def _sizes(self) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -71,6 +71,19 @@ def evaluate(detection: Detection, truth: np.ndarray) -> Evaluation:
         **{name: None if detection.shortfall else value for name, value in of_verdicts.items()},
     }
     return Evaluation(detection, truth, values, (false_alarms, recall))
+
+
+def of_open_set(detection: Detection, truth: np.ndarray, known: Sequence[str]) -> dict[str, float | None]:
+    """How well a detector names the normal classes: alone, and with calling the rest novel."""
+    assert detection.logits is not None
+    readable, labels = detection.error == "", np.array([item.label for item in detection.items])
+    named_right = np.array(known)[detection.logits.argmax(axis=1)] == labels
+    nameable = readable & ~truth & np.isin(labels, known)
+    if not nameable.any():
+        return {}
+    right = np.where(truth, detection.verdict == "anomaly", (detection.verdict == "normal") & named_right)
+    open_set = None if detection.shortfall else float(right[nameable | readable & truth].mean())
+    return {"accuracy": float(named_right[nameable].mean()), "open_set_accuracy": open_set}
 
 
 def _pixel_metrics(detection: Detection, truth: np.ndarray) -> dict[str, float]:

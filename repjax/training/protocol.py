@@ -71,15 +71,22 @@ class Phase:
     prepare: Callable[[Variables, Sweep], Variables] | None = None
 
 
+class Sampler(NamedTuple):
+    draw: Callable[[Variables, jax.Array, jax.Array], jax.Array]  # (variables, [B] keys, [B] labels) -> images
+    by_class: bool  # whether the labels count
+
+
 @dataclasses.dataclass(frozen=True)
 class Method:
     init: Callable[[jax.Array], Variables]
     phases: Sequence[Phase]
     # By task: output(variables, inputs) -> one row per example. "detect" gives "score" and "heatmap",
-    # "classify" gives "logits", and "embed" gives "embedding".
+    # "classify" gives "logits", "embed" gives "embedding", and "purify" gives "image". A detector that can classify
+    # gives its logits under "detect" too; whatever else it gives there reaches the user as the score's terms.
     outputs: Mapping[str, Callable[[Variables, Any], Arrays]]
     # The "score" of training examples as if they were unseen. A detector that can give it need hold none back.
     held_out: Callable[[Variables, Batch], Arrays] | None = None
+    sampler: Sampler | None = None
 
 
 class Frozen(NamedTuple):

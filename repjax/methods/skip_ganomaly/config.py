@@ -3,15 +3,9 @@
 from typing import Literal, Self
 
 import pydantic
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from repjax import config
-
-
-class Adam(config.Section):
-    learning_rate: PositiveFloat = 2e-4
-    b1: float = Field(default=0.5, ge=0, lt=1)
-    b2: float = Field(default=0.999, ge=0, lt=1)
 
 
 class LossWeights(config.Section):
@@ -32,14 +26,13 @@ class Score(config.Section):
     error: Literal["l1", "l2"] = "l1"  # the paper's, or that of the authors' code
 
 
-class Config(config.DetectorConfig):
+class Config(config.DetectorConfig, config.Epochs):
     method: Literal["skip_ganomaly"] = "skip_ganomaly"
     calibration: config.Calibration = config.Calibration()
     width: PositiveInt = 64
     features: PositiveInt = 100
     epochs: PositiveInt = 25
-    min_steps: NonNegativeInt = 0  # on a small data set, the epochs alone may be just a few steps
-    optimizer: Adam = Adam()
+    optimizer: config.Adam = config.Adam()
     loss: LossWeights = LossWeights()
     corruption: Corruption = Corruption()
     score: Score = Score()

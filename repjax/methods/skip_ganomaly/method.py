@@ -1,7 +1,6 @@
 """Skip-GANomaly as the loop sees it."""
 
 import functools
-import math
 
 import jax
 import jax.numpy as jnp
@@ -17,17 +16,13 @@ def build(config: Config, data: DataShape) -> Method:
     networks = players(config)
 
     def init(key: jax.Array) -> Variables:
-        variables: Variables = {"params": {}, "batch_stats": {}}
-        for (name, network), own_key in zip(networks.items(), jax.random.split(key), strict=True):
-            for collection, values in network.init(own_key, jnp.zeros((1, *data.image)), train=False).items():
-                variables[collection][name] = values
-        return variables
+        return networks.init(key, dict.fromkeys(networks.modules, jnp.zeros((1, *data.image))))
 
     adam = optax.adam(**config.optimizer.model_dump())
     phase = Phase(
         name="adversarial",
-        steps=max(math.ceil(config.epochs * data.examples / config.batch_size), config.min_steps),
+        steps=config.steps(data.examples),
         step=functools.partial(training.step, config),
-        optimizers={name: Optimizer(adam, (name,)) for name in networks},
+        optimizers={name: Optimizer(adam, (name,)) for name in networks.modules},
     )
     return Method(init, [phase], {"detect": functools.partial(scoring.detect, config)})

@@ -6,6 +6,7 @@ import jax.numpy as jnp
 
 from repjax.methods.skip_ganomaly.config import Config
 from repjax.nn import DownConv, UpConv, batch_norm
+from repjax.nn.named import Networks
 
 _SLOPE = 0.2
 
@@ -59,9 +60,9 @@ class Discriminator(nn.Module):
         return nn.Dense(1, use_bias=False, kernel_init=normal, name="logit")(features)[:, 0], features
 
 
-def players(config: Config, axis_name: str | None = None) -> dict[str, nn.Module]:
-    """Both networks, by the names that their variables are stored under."""
-    return {
-        "generator": Generator(config.width, axis_name),
-        "discriminator": Discriminator(config.width, config.features, axis_name),
-    }
+def players(config: Config, axis_name: str | None = None) -> Networks:
+    generator, discriminator = (
+        Generator(config.width, axis_name),
+        Discriminator(config.width, config.features, axis_name),
+    )
+    return Networks({"generator": generator, "discriminator": discriminator})

@@ -23,8 +23,9 @@ def residuals(
     networks = players(config)
 
     def run(name: str, images: jax.Array) -> Any:
-        own = {collection: entries.get(name, {}) for collection, entries in variables.items()}
-        return networks[name].apply(own, images, train=batch_statistics, mutable="batch_stats")[0]
+        if batch_statistics:
+            return networks.train(name, variables["params"], variables["batch_stats"], images)[0]
+        return networks.infer(name, variables, images)
 
     x = 2 * images - 1
     if config.corruption.mask_grid:

@@ -19,18 +19,9 @@ def step(config: Config, state: State, batch: Batch, keys: jax.Array, update: Up
     corrupted = jax.vmap(functools.partial(corrupt, config.corruption))(x, keys)
 
     def both_losses(params: dict[str, Any]) -> tuple[Arrays, tuple[dict[str, Any], Arrays]]:
-        statistics = dict(state.variables["batch_stats"])
-
-        def run(name: str, images: jax.Array) -> Any:
-            variables = {"params": params[name], "batch_stats": statistics.get(name, {})}
-            output, changed = networks[name].apply(variables, images, train=True, mutable="batch_stats")
-            if name in statistics:
-                statistics[name] = changed["batch_stats"]
-            return output
-
-        reconstruction = run("generator", corrupted)
-        real_logits, real_features = run("discriminator", x)
-        fake_logits, fake_features = run("discriminator", reconstruction)
+        reconstruction, statistics = networks.train("generator", params, state.variables["batch_stats"], corrupted)
+        (real_logits, real_features), statistics = networks.train("discriminator", params, statistics, x)
+        (fake_logits, fake_features), statistics = networks.train("discriminator", params, statistics, reconstruction)
         terms = {
             "adversarial": losses.generator_loss(fake_logits).mean(),
             "context": losses.context_loss(x, reconstruction).mean(),
@@ -45,7 +36,7 @@ def step(config: Config, state: State, batch: Batch, keys: jax.Array, update: Up
 
     player_losses, pull_back, by_products = jax.vjp(both_losses, state.variables["params"], has_aux=True)
     statistics, terms = by_products
-    for player in networks:
+    for player in networks.modules:
         # The compiler drops whatever only the other player's weights would need.
         (gradients,) = pull_back({name: jnp.full_like(loss, name == player) for name, loss in player_losses.items()})
         state = update(state, player, {player: gradients[player]})

@@ -1,0 +1,75 @@
+"""Runs a fitted method's outputs on a user's data."""
+
+import functools
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import jax
+import numpy as np
+
+from repjax import methods
+from repjax.config import Config
+from repjax.data import reading
+from repjax.data.items import Part, Source
+from repjax.data.sources import open_source
+from repjax.errors import RepjaxError
+from repjax.tasks import pipeline
+from repjax.training.prediction import Outputs, Predictor
+from repjax.training.protocol import Arrays, Variables
+
+Output = Callable[[Variables, Any], Arrays]
+
+# For each task, its command, and a preset that can do it.
+_TASKS = {
+    "detect": ("score", "detect"),
+    "classify": ("classify", "classify"),
+    "embed": ("embed", "classify"),
+    "purify": ("purify", "gpnd_mnist"),
+}
+
+
+class Runner:
+    def __init__(
+        self,
+        config: Config,
+        image_shape: tuple[int, int, int],
+        outputs: Mapping[str, Output],
+        variables: Variables,
+        frozen: Variables,
+    ) -> None:
+        self.spec = config.input_spec._replace(size=image_shape[:2], channels=image_shape[2])
+        self._config, self._outputs, self._variables, self._frozen = config, outputs, variables, frozen
+        self._pipelines: dict[str, pipeline.Pipeline] = {}
+
+    def unable(self, task: str) -> RepjaxError:
+        (command, preset), can = _TASKS[task], " and ".join(_TASKS[each][0] for each in self._outputs)
+        return RepjaxError(f"this model can {can}, but not {command}; for that, fit one with --config={preset}")
+
+    def open(self, task: str, data: Any, labels: Any = None, part: Part = "test") -> Source:
+        if task not in self._outputs:
+            raise self.unable(task)
+        return open_source(data, part, labels, self.spec)
+
+    def rows(self, task: str, source: Source) -> Iterator[pipeline.Row]:
+        if task not in self._pipelines:
+            last = Predictor(self._outputs[task], self._variables, self._config.prediction_batch_size)
+            self._pipelines[task] = pipeline.Pipeline([*self._first_stages, last], self.spec)
+        rows = self._pipelines[task](reading.read(source.items, self.spec, _TASKS[task][0]))
+        return pipeline.with_warning(rows, source.items, self.spec.noun)
+
+    def collect(self, task: str, source: Source) -> tuple[Outputs, np.ndarray]:
+        """All outputs, stacked, and each item's error."""
+        return pipeline.collect(self.rows(task, source), len(source.items))
+
+    def all_outputs(self, pixels: jax.Array) -> Arrays:
+        """Of every task, as one function that can be traced."""
+        network = methods.frozen(self._config)
+        inputs = network.describe(self._frozen, pixels) if network else pixels
+        outputs = dict.fromkeys(self._outputs.values())
+        return {name: x for output in outputs for name, x in output(self._variables, inputs).items()}
+
+    @functools.cached_property
+    def _first_stages(self) -> list[Predictor]:
+        """Apart from the rest, so that all tasks and `fit` share one compiled backbone."""
+        network = methods.frozen(self._config)
+        return [Predictor(network.describe, self._frozen, network.batch_size)] if network else []
