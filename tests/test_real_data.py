@@ -14,12 +14,7 @@ pytestmark = pytest.mark.skipif("REPJAX_DATA" not in os.environ, reason="REPJAX_
     [
         ("cifar10_jpeg.zip", ["--config=skip_ganomaly_cifar10", "--anomalous=airplane", "--max_steps=5"], 10_000, None),
         ("magnetic_tile.zip", ["--config.image_size=112", "--config.denoiser.steps=200"], 580, 0.75),
-        (
-            "mnist.npz",
-            ["--config=detect_small", "--normal=1", "--config.image_size=28", "--max_steps=150"],
-            10_000,
-            0.95,
-        ),
+        ("mnist.npz", ["--config=detect_small", "--normal=8"], 10_000, 0.96),
     ],
     ids=["cifar10", "magnetic_tile", "mnist"],
 )

@@ -34,7 +34,12 @@ def main(_: list[str]) -> None:
         return peer.step(batch.to(device)).item()
 
     steps = {name: functools.partial(step, peer) for name, peer in peers.items()}
-    print(timing.table("step", {"repjax": timing.our_step("gpnd_mnist", overrides)} | steps, ROUNDS.value, CALLS_PER_TURN), end="\n\n")
+    print(
+        timing.table(
+            "step", {"repjax": timing.our_step("gpnd_mnist", overrides)} | steps, ROUNDS.value, CALLS_PER_TURN
+        ),
+        end="\n\n",
+    )
 
     model = repjax.fit(images, "gpnd_mnist", overrides=overrides, max_steps=1)
     fitted = {name: np.asarray(values[0]) for name, values in model.variables["densities"].items()}

@@ -1,6 +1,7 @@
 """GPND's step and score in PyTorch: the authors' way, and tuned."""
 
 import contextlib
+import itertools
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -14,18 +15,20 @@ from torch.nn import functional
 LATENTS = 16
 
 
-def _down(widths: tuple[int, int, int], size: int, outputs: int) -> nn.Sequential:
-    layers: list[nn.Module] = [nn.Conv2d(1, widths[0], 4, 2, 1), nn.LeakyReLU(0.2, inplace=True)]
-    for inputs, width in zip(widths, widths[1:], strict=False):
-        layers += [nn.Conv2d(inputs, width, 4, 2, 1, bias=False), nn.BatchNorm2d(width), nn.LeakyReLU(0.2, inplace=True)]
+def _down(widths: tuple[int, int, int], size: int, outputs: int, *, lean: bool) -> nn.Sequential:
+    """The authors' layers have biases before batch norm, and activations that are not in place."""
+    layers: list[nn.Module] = [nn.Conv2d(1, widths[0], 4, 2, 1), nn.LeakyReLU(0.2, inplace=lean)]
+    for inputs, width in itertools.pairwise(widths):
+        layers += [nn.Conv2d(inputs, width, 4, 2, 1, bias=not lean), nn.BatchNorm2d(width), nn.LeakyReLU(0.2, lean)]
     return nn.Sequential(*layers, nn.Conv2d(widths[-1], outputs, size // 8), nn.Flatten())
 
 
-def _up(width: int, size: int) -> nn.Sequential:
-    layers: list[nn.Module] = [nn.Unflatten(1, (LATENTS, 1, 1)), nn.ConvTranspose2d(LATENTS, 2 * width, size // 8, bias=False)]
+def _up(width: int, size: int, *, lean: bool) -> nn.Sequential:
+    first = nn.ConvTranspose2d(LATENTS, 2 * width, size // 8, bias=not lean)
+    layers: list[nn.Module] = [nn.Unflatten(1, (LATENTS, 1, 1)), first]
     for inputs, outputs in [(2 * width, 2 * width), (2 * width, width), (width, 1)]:
-        transposed = nn.ConvTranspose2d(inputs, outputs, 4, 2, 1, bias=outputs == 1)
-        layers += [nn.BatchNorm2d(inputs), nn.ReLU(inplace=True), transposed]
+        transposed = nn.ConvTranspose2d(inputs, outputs, 4, 2, 1, bias=outputs == 1 or not lean)
+        layers += [nn.BatchNorm2d(inputs), nn.ReLU(inplace=lean), transposed]
     return nn.Sequential(*layers)
 
 
@@ -44,9 +47,9 @@ class Gpnd:
         hidden: list[nn.Module] = [nn.Linear(LATENTS, 128), nn.LeakyReLU(0.2), nn.Linear(128, 128), nn.LeakyReLU(0.2)]
         # PyTorch's annotations of `Module.to` leave out `memory_format`.
         self.networks: dict[str, Any] = {
-            "encoder": _down((width, 2 * width, 4 * width), size, LATENTS),
-            "decoder": _up(width, size),
-            "image_critic": _down((width // 2, 2 * width, 4 * width), size, 1),
+            "encoder": _down((width, 2 * width, 4 * width), size, LATENTS, lean=tuned),
+            "decoder": _up(width, size, lean=tuned),
+            "image_critic": _down((width // 2, 2 * width, 4 * width), size, 1, lean=tuned),
             "latent_critic": nn.Sequential(*hidden, nn.Linear(128, 1)),
         }
         for network in self.networks.values():
@@ -87,7 +90,7 @@ class Gpnd:
         self.optimizers[name].step()
 
     def score(self, x: Tensor, fitted: dict[str, np.ndarray]) -> np.ndarray:
-        """The authors' backward passes also reach the weights, and they take an SVD and the densities image by image."""
+        """The authors' backward passes also reach the weights, and their SVD and densities go image by image."""
         encoder, decoder = self.networks["encoder"].eval(), self.networks["decoder"].eval()
         x, rows = x.clone().requires_grad_(), []
         with _frozen(encoder, self.tuned):
@@ -103,10 +106,12 @@ class Gpnd:
         if self.tuned:
             volume = torch.linalg.cholesky(jacobian @ jacobian.mT).diagonal(dim1=1, dim2=2).log().sum(1).cpu().numpy()
             return -volume - _log_densities(codes, distance, dimensions, fitted)
-        return -np.array([
-            np.log(np.linalg.svd(each, full_matrices=False)[1]).sum() + _log_densities(code, r, dimensions, fitted)
-            for each, code, r in zip(jacobian.cpu().numpy(), codes, distance, strict=True)
-        ])
+        return -np.array(
+            [
+                np.log(np.linalg.svd(each, full_matrices=False)[1]).sum() + _log_densities(code, r, dimensions, fitted)
+                for each, code, r in zip(jacobian.cpu().numpy(), codes, distance, strict=True)
+            ]
+        )
 
 
 def _critic_loss(real_logits: Tensor, fake_logits: Tensor) -> Tensor:

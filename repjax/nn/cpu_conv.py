@@ -31,7 +31,9 @@ def convolve(x: jax.Array, kernel: jax.Array) -> jax.Array:
     # The transforms do not pay on thin or tiny maps, and need float32's digits.
     if channels < 16 or min(rows, columns) < 4 or x.dtype.itemsize < 4:
         return _patches(x, kernel)
-    return _winograd(x, kernel, tile=4 if min(rows, columns) >= 8 else 2)[:, :rows, :columns]
+    # One large tile for a whole map has a large kernel, which only a large batch pays for.
+    large = min(rows, columns) >= 8 or (rows == columns == 4 and batch >= 128)
+    return _winograd(x, kernel, tile=4 if large else 2)[:, :rows, :columns]
 
 
 def _windows(x: jax.Array, tile: int) -> np.ndarray:

@@ -6,13 +6,14 @@ import numpy as np
 
 # A quarter of a grey level. Fainter edges than this are not scaled up to full strength.
 _FAINTEST = 1e-3
+_OPPONENTS = np.array([[1 / 3, 1 / 2, -1 / 4], [1 / 3, -1 / 2, -1 / 4], [1 / 3, 0, 1 / 2]], np.float32)
 
 
-def edge_histograms(images: jax.Array, cells: int, directions: int, colour_weight: float) -> jax.Array:
+def edge_histograms(images: jax.Array, cells: int, directions: int) -> jax.Array:
     """`[B, H, W, C]` in [0, 1] -> `[B, cells, cells, directions + C]`.
 
     A cell holds the square root of its edge strength in each direction, as a share of the image's mean strength,
-    and then its mean colour.
+    and then its mean brightness and, for RGB, two differences of colour.
     """
     down, right = jnp.gradient(images.mean(axis=3), axis=(1, 2))
     strength = jnp.sqrt(down**2 + right**2 + 1e-12)[:, None]
@@ -21,7 +22,8 @@ def edge_histograms(images: jax.Array, cells: int, directions: int, colour_weigh
     # This power leaves an edge a quarter of its strength in the next direction.
     edges = _pooled(strength * alignment ** (directions**2 // 16), cells)
     shares = edges / (edges.mean(axis=(1, 2, 3), keepdims=True) + _FAINTEST)
-    return jnp.concatenate([jnp.sqrt(shares), colour_weight * _pooled(images.transpose(0, 3, 1, 2), cells)], axis=3)
+    colours = _pooled(images.transpose(0, 3, 1, 2), cells)
+    return jnp.concatenate([jnp.sqrt(shares), colours @ _OPPONENTS if images.shape[3] == 3 else colours], axis=3)
 
 
 def _pooled(planes: jax.Array, cells: int) -> jax.Array:

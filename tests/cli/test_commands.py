@@ -57,7 +57,7 @@ def test_the_fields_that_presets_prints_are_a_flagfile(command, tmp_path):
     _, fields, _ = command("presets", "--config=detect_small", "--config.channels=1")
     assert "--config.channels=1\n" in fields
     (tmp_path / "flags").write_text(fields)
-    assert command("presets", "--config=skip_ganomaly_cifar10", f"--flagfile={tmp_path}/flags")[1] == fields
+    assert command("presets", "--config=gpnd_mnist", f"--flagfile={tmp_path}/flags")[1] == fields
 
 
 @pytest.mark.parametrize(
@@ -75,8 +75,9 @@ def test_the_fields_that_presets_prints_are_a_flagfile(command, tmp_path):
         ("fit --data={data} --out={new} --config=missing.py", "does not exist"),
         ("fit --data={data} --out={new} --config.denoiser.learning_rat=1", "did you mean denoiser.learning_rate?"),
         ("fit --data={data} --out={new} --config.batch_size=0", "batch_size cannot be '0'"),
-        ("fit --data={data} --out={new} --config=detect_small --config.score.error=l3", "'l1' or 'l2'"),
-        ("fit --data={data} --out={new} --config=detect_small --config.corruption.mask_grid=1", "mask_grid"),
+        ("fit --data={data} --out={new} --config=detect_small --config.space=edge", "'pixels' or 'edges'"),
+        ("fit --data={data} --out={new} --config=detect_small --config.latents=600", "fewer than the 512"),
+        ("fit --data={data} --out={new} --config=skip_ganomaly_cifar10 --config.corruption.mask_grid=1", "mask_grid"),
         ("fit --data={data} --out={new} --anomalous=spots", "did you mean spot?"),
         ("fit --data={empty} --out={new}", "holds no images"),
         ("fit --data={new} --out={new}", "does not exist"),
@@ -90,6 +91,10 @@ def test_the_fields_that_presets_prints_are_a_flagfile(command, tmp_path):
         ("score --model={run} --data={data} --config.width=3", "unknown flag"),
         ("score --model={run} --data={data} --false_alarm_rate=5", "5% is 0.05"),
         ("score --model={run} --data={data} --false_alarm_rate=0.01", "at least 495 good images"),
+        ("score --model={run} --data={data} --false_alarm_rate=0.1 --threshold=1", "not both"),
+        ("score --model={run} --data={data} --threshold=nan", "finite"),
+        ("threshold --model={run} --data={data}/train", "takes normal and anomalous"),
+        ("purify --model={run} --data={data} --out={new}", "but not purify"),
         ("eval --model={run} --data={data}/test/good", "no class"),
     ],
 )

@@ -56,6 +56,11 @@ def test_up_conv_matches_flax(shape):
     compare(UpConv(channels, use_bias=True), stock, y, (height, width), crop=(height, width))
 
 
+def test_a_large_batch_of_small_maps_matches_flax():
+    x = np.random.default_rng(1).normal(size=(128, 8, 7, 16)).astype("f")
+    compare(DownConv(FEATURES, use_bias=True), nn.Conv(FEATURES, (4, 4), strides=2), x)
+
+
 @pytest.mark.parametrize("layer", [DownConv(16), UpConv(16)], ids=["down", "up"])
 def test_accelerators_get_the_native_convolution(layer):
     x = jnp.zeros((2, 8, 8, 16))

@@ -14,7 +14,7 @@ def metrics(scores, truth, threshold=1):
     error = np.where(np.isnan(scores), "cannot read", "")
     items = [Item("", ["good", "dent", "crack"][int(bad) * (1 + index % 2)], None) for index, bad in enumerate(truth)]
     detection = Detection(
-        items, scores, np.where(scores > threshold, 0.01, 0.5), None, None, error, 0.05, threshold, None
+        items, scores, np.where(scores > threshold, 0.01, 0.5), None, None, error, 0.05, threshold, None, threshold
     )
     return evaluate(detection, np.asarray(truth, bool)).metrics
 

@@ -30,7 +30,7 @@ class Edges(config.Section):
     cells: int = Field(default=8, ge=2, le=16)  # a side
     directions: int = Field(default=8, ge=4, le=16)
     colour_weight: NonNegativeFloat = 1.0
-    shrinkage: PositiveFloat = 1.0  # added to each variance before whitening, in mean variances
+    shrinkage: PositiveFloat = 0.3  # added to each variance before whitening, in mean variances
 
 
 class Config(config.DetectorConfig, config.Epochs):

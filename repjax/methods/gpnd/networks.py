@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import flax.linen as nn
 import jax
+import jax.numpy as jnp
 
 from repjax.nn import DownConv, UpConv, batch_norm
 
@@ -13,7 +14,10 @@ _NORMAL = nn.initializers.normal(0.02)
 
 
 class Down(nn.Module):
-    """g and Dx: `[B, H, W, C]` -> `[B, outputs]`."""
+    """g and Dx: `[B, H, W, C]` -> `[B, outputs]`.
+
+    `[G, B, H, W, C]` is G batches. They share each convolution, which is faster, but not their statistics.
+    """
 
     widths: Sequence[int]
     outputs: int
@@ -21,12 +25,14 @@ class Down(nn.Module):
 
     @nn.compact
     def __call__(self, x: jax.Array, *, train: bool) -> jax.Array:
+        leading, x = x.shape[:-3], jax.lax.collapse(x, 0, -3)
         for level, width in enumerate(self.widths):
             x = DownConv(width, use_bias=not level, name=f"down_{level}")(x)
             if level:
-                x = batch_norm(train=train, axis_name=self.axis_name, name=f"norm_{level}")(x)
+                norm = batch_norm(train=train, axis_name=self.axis_name, name=f"norm_{level}")
+                x = jnp.concatenate([norm(batch) for batch in jnp.split(x, math.prod(leading[:-1]))])
             x = nn.leaky_relu(x, _SLOPE)
-        return nn.Dense(self.outputs, kernel_init=_NORMAL, name="out")(x.reshape(len(x), -1))
+        return nn.Dense(self.outputs, kernel_init=_NORMAL, name="out")(x.reshape(len(x), -1)).reshape(*leading, -1)
 
 
 class Up(nn.Module):
@@ -49,14 +55,14 @@ class Up(nn.Module):
 
 
 class Dense(nn.Module):
-    """`[B, ...]` -> `[B, *shape]`."""
+    """`[..., n]` or `[..., H, W, C]` -> `[..., *shape]`."""
 
     widths: Sequence[int]
     shape: tuple[int, ...]
 
     @nn.compact
     def __call__(self, x: jax.Array, *, train: bool) -> jax.Array:
-        x = x.reshape(len(x), -1)
+        x = jax.lax.collapse(x, -3) if x.ndim > 3 else x
         for level, width in enumerate(self.widths):
             x = nn.leaky_relu(nn.Dense(width, name=f"hidden_{level}")(x), _SLOPE)
-        return nn.Dense(math.prod(self.shape), name="out")(x).reshape(len(x), *self.shape)
+        return nn.Dense(math.prod(self.shape), name="out")(x).reshape(*x.shape[:-1], *self.shape)

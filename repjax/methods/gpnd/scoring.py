@@ -30,7 +30,9 @@ def fit_densities(model: Autoencoder, variables: Variables, sweep: Sweep) -> Var
         own = found["hypothesis"] == hypothesis
         used = own | (own.sum() < _FEWEST_FOR_OWN_FIT)
         z = found["offset"][used] + np.asarray(variables["centres"])[hypothesis]
-        return densities.fit(z, found["distance"][used], model.residual_dimensions) | {"share": np.asarray(own.mean(), np.float32)}
+        return densities.fit(z, found["distance"][used], model.residual_dimensions) | {
+            "share": np.asarray(own.mean(), np.float32)
+        }
 
     return variables | {"densities": jax.tree.map(lambda *each: np.stack(each), *map(fit, range(model.hypotheses)))}
 

@@ -13,6 +13,8 @@ from repjax.methods.gpnd.config import Config
 from repjax.nn.edges import edge_histograms
 from repjax.training.protocol import Sweep, Variables
 
+_GREY_LEVEL = 1 / 255
+
 
 @dataclasses.dataclass(frozen=True)
 class Pixels:
@@ -60,12 +62,23 @@ class Edges:
             rows = outputs["rows"].astype(float)
             count, total, products = count + len(rows), total + rows.sum(axis=0), products + rows.T @ rows
         mean = total / count
-        variances, axes = np.linalg.eigh(products / count - np.outer(mean, mean))
+        covariance = products / count - np.outer(mean, mean)
+        balance = self._balance(covariance.diagonal())
+        variances, axes = np.linalg.eigh(covariance * np.outer(balance, balance))
         # The floor keeps a set of identical images finite.
-        variances = np.maximum(variances, 1e-8)
+        variances = np.maximum(variances, 1e-4)
         gains = (variances + self.config.edges.shrinkage * variances.mean()) ** -0.5
         gains /= np.sqrt(np.mean(variances * gains**2))
-        return variables | {"whitening": {"mean": np.float32(mean), "matrix": np.float32(axes * gains @ axes.T)}}
+        matrix = balance[:, None] * (axes * gains @ axes.T)
+        return variables | {"whitening": {"mean": np.float32(mean), "matrix": np.float32(matrix)}}
+
+    def _balance(self, variances: np.ndarray) -> np.ndarray:
+        """Gains that bring the edges, the brightness and each colour to one scale: a steady colour is watched closely."""
+        edges, by_channel = self.config.edges, variances.reshape(-1, self.shape[2]).mean(axis=0)
+        by_channel[: edges.directions] = by_channel[: edges.directions].mean()
+        gains = np.maximum(by_channel, _GREY_LEVEL**2) ** -0.5
+        gains[edges.directions :] *= edges.colour_weight
+        return np.tile(gains, edges.cells**2)
 
     def points(self, variables: Variables, images: jax.Array) -> jax.Array:
         whitening = variables["whitening"]
@@ -73,7 +86,7 @@ class Edges:
 
     def _describe(self, images: jax.Array) -> jax.Array:
         edges = self.config.edges
-        return edge_histograms(images, edges.cells, edges.directions, edges.colour_weight).reshape(len(images), -1)
+        return edge_histograms(images, edges.cells, edges.directions).reshape(len(images), -1)
 
 
 def of(config: Config, image: tuple[int, int, int]) -> Pixels | Edges:

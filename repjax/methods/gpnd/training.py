@@ -3,6 +3,7 @@
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 
 from repjax import losses
 from repjax.methods.gpnd.autoencoder import Autoencoder
@@ -84,7 +85,7 @@ def _train_critic(
     """A critic only ever runs on batch statistics, so its running ones are not kept."""
 
     def loss(params: Variables) -> jax.Array:
-        logits = (model.networks.train(name, params, state.variables["batch_stats"], each)[0] for each in (real, fake))
+        logits, _ = model.networks.train(name, params, state.variables["batch_stats"], jnp.stack([real, fake]))
         return losses.discriminator_loss(*logits).mean()
 
     value, gradients = jax.value_and_grad(loss)(_own(state, name))
