@@ -7,6 +7,8 @@ from typing import Annotated, Literal, NamedTuple
 import pydantic
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
+SMALLEST_FLOW = 16  # pixels a side, for OpenCV
+
 Fraction = Annotated[float, Field(ge=0, le=1)]
 # None: one channel if every training image is grey, otherwise three.
 Channels = Annotated[Literal[1, 3], pydantic.BeforeValidator(int)] | None
@@ -27,10 +29,12 @@ class InputSpec(NamedTuple):
     streams: tuple[str, ...] = ("rgb",)
     boxes: bool = False
     split: int = 1  # where a data set comes with several
+    clips: bool = False  # the images are the frames of clips
+    motion: bool = False  # each frame comes as its optical flow and its brightness
 
     @property
     def noun(self) -> str:
-        return "video" if self.frames else "image"
+        return "video" if self.frames else "frame" if self.clips else "image"
 
     @property
     def sides(self) -> tuple[int, int]:
@@ -40,6 +44,13 @@ class InputSpec(NamedTuple):
     def shape(self) -> tuple[int, ...]:
         """Of one example's pixels."""
         return (len(self.streams), self.frames) * bool(self.frames) + (*self.sides, self.channels or 3)
+
+
+class Calibration(Section):
+    """How many good images `fit` holds back to turn scores into p-values."""
+
+    fraction: float = Field(default=0.2, gt=0, le=0.5)
+    max_images: PositiveInt = 1000
 
 
 class Config(Section):
@@ -56,6 +67,21 @@ class Config(Section):
     @property
     def prediction_batch_size(self) -> int:
         return self.batch_size
+
+    @property
+    def hold_back(self) -> Calibration | None:
+        """None unless the method is a detector that cannot score its own training images as if unseen."""
+        return None
+
+    @property
+    def heat_has_own_scale(self) -> bool:
+        """Otherwise a detector's score is some average of its heat, and one threshold serves both."""
+        return False
+
+    @property
+    def smoothing(self) -> int:
+        """A frame's score is averaged with those of so many frames on each side."""
+        return 0
 
     def working_size(self, typical_size: Callable[[], tuple[int, int]]) -> tuple[int, int]:
         """The height and width that every image is resized to. `typical_size` looks at the training images."""
@@ -76,24 +102,3 @@ class Adam(Section):
     learning_rate: PositiveFloat = 2e-4
     b1: float = Field(default=0.5, ge=0, lt=1)
     b2: float = Field(default=0.999, ge=0, lt=1)
-
-
-class Calibration(Section):
-    """How many good images `fit` holds back to turn scores into p-values."""
-
-    fraction: float = Field(default=0.2, gt=0, le=0.5)
-    max_images: PositiveInt = 1000
-
-
-class DetectorConfig(Config):
-    task: Literal["detect"] = "detect"
-
-    @property
-    def hold_back(self) -> Calibration | None:
-        """None where the method scores its own training images as if unseen."""
-        return None
-
-    @property
-    def heat_has_own_scale(self) -> bool:
-        """Otherwise the score is some average of the heat, and one threshold serves both."""
-        return False

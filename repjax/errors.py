@@ -14,6 +14,10 @@ def listing(names: Iterable[str], most: int = 12) -> str:
     return ", ".join(ordered[:most]) + (f" and {len(ordered) - most} more" if len(ordered) > most else "")
 
 
+def one_line(error: Exception) -> str:
+    return " ".join(str(error).split()) or type(error).__name__
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> RepjaxError:
     """An error for a misspelt name, with the nearest known one or else all of them."""
     known = list(known)

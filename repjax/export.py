@@ -62,6 +62,14 @@ def detection(
     }
 
 
+def reconstruction(outputs: Arrays, size: tuple[int, int]) -> Arrays:
+    image = outputs["image"]
+    return {
+        "embedding": outputs["embedding"],
+        "image": jax.image.resize(image, (image.shape[0], *size, image.shape[3]), "linear"),
+    }
+
+
 def classification(classes: Sequence[str], outputs: Arrays, _: tuple[int, int]) -> dict[str, Any]:
     """The classes' names travel as keys, since the file holds no text otherwise."""
     probabilities = dict(zip(classes, jax.nn.softmax(outputs["logits"]).T, strict=True))

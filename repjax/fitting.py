@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from repjax import methods, presets, runs
-from repjax.config import Config, DetectorConfig
+from repjax.config import Config
 from repjax.data import classes, examples, reading
 from repjax.data.classes import Classes
 from repjax.data.items import Source
@@ -17,7 +17,7 @@ from repjax.data.sources import open_source
 from repjax.errors import RepjaxError, listing
 from repjax.files import PathLike
 from repjax.model import Detector, Model, build_method, create, load, save
-from repjax.tasks import conformal
+from repjax.tasks import conformal, holding_back, smoothing
 from repjax.training import checkpoints, loop, parallel
 from repjax.training.prediction import Predictor
 from repjax.training.protocol import Arrays, Batch, Variables
@@ -40,7 +40,7 @@ def fit(
     normal: Classes = None,
     anomalous: Classes = None,
 ) -> Model:
-    """Learns the preset's task: what normal images look like, or how to tell classes apart.
+    """Learns the preset's task: what normal images look like, how to tell classes apart, or codes without labels.
 
     Args:
         data: an image, a video, a folder, a .zip, .npy or .npz file, an array, or a list of images.
@@ -62,15 +62,17 @@ def fit(
     if folder:
         runs.check_free(folder, config=resolved.model_dump(), seed=seed)
     source = open_source(data, "train", labels, resolved.input_spec)
-    if isinstance(resolved, DetectorConfig):
+    if resolved.task == "detect":
         learnt = sorted(classes.normal_for_training(source, normal, anomalous))
     else:
         classes.refuse_detector_options(normal=normal, anomalous=anomalous)
-        learnt = sorted(classes.for_classifier(source))
+        learnt = sorted(
+            classes.for_classifier(source) if resolved.task == "classify" else {item.label for item in source.items}
+        )
     parallel.check_batch_size(resolved.batch_size)
 
     loaded, frozen = _read(source, learnt, resolved)
-    held_back = _held_back(loaded.examples.labels, resolved, seed, source.name)
+    held_back = holding_back.choose(loaded.items, resolved, seed, source.name)
     training = loaded.examples.subset(np.setdiff1d(np.arange(len(loaded.examples)), held_back))
     record = runs.Record(
         config=resolved.model_dump(),
@@ -108,27 +110,13 @@ def _read(source: Source, learnt: list[str], config: Config) -> tuple[examples.L
         weights = network.load()
         describe = Predictor(network.describe, weights, network.batch_size).each
     loaded = examples.load(items, learnt, spec, describe)
-    if not isinstance(config, DetectorConfig):
+    if config.task == "classify":
         counts, names = np.bincount(loaded.examples.labels, minlength=len(learnt)), np.array(learnt)
         if not counts.all():
             raise RepjaxError(f"no {spec.noun} of {listing(names[counts == 0])} could be read; fix or remove the class")
         if (counts == 1).any():
             _log.warning("a class with one %s is seldom recognised: %s", spec.noun, listing(names[counts == 1]))
     return loaded, weights
-
-
-def _held_back(labels: np.ndarray, config: Config, seed: int, name: str) -> np.ndarray:
-    """The positions of the examples that training must not see."""
-    count = len(labels)
-    if isinstance(config, DetectorConfig) and count < 2:
-        raise RepjaxError(f"{name} has one good image; it takes two, as one must be scored unseen to set the threshold")
-    if not isinstance(config, DetectorConfig) or not config.hold_back:
-        return np.empty(0, int)
-    order = np.random.default_rng(seed).permutation(count)
-    last_of_each_class = count - 1 - np.unique(labels[order][::-1], return_index=True)[1]
-    # Training keeps an image of every class, unless that leaves none to hold back.
-    spare = np.delete(order, last_of_each_class) if len(last_of_each_class) < count else order
-    return spare[: conformal.held_back_count(count, config.hold_back)]
 
 
 def _train(
@@ -149,14 +137,15 @@ def _calibrate(model: Detector, job: loop.Job, loaded: examples.Loaded, held_bac
         return {"score": outputs["score"], "peak": outputs["heatmap"].max(axis=(1, 2))}
 
     config, unseen = model.config, np.arange(len(loaded.examples)) if job.method.held_out else held_back
+    items = [loaded.items[index] for index in unseen]
     sweep = Sweeper(loaded.examples.subset(unseen), config.prediction_batch_size)
     found = sweep(job.method.held_out or detect, model.variables)
-    model.calibration_scores = scores = found["score"]
+    model.calibration_scores = scores = smoothing.within_clips(found["score"], items, config.smoothing)
     if config.heat_has_own_scale:
         model.heat_threshold = np.asarray(np.quantile(found["peak"], 1 - conformal.DEFAULT_RATE))
     if not np.isfinite(scores).all():
         raise RepjaxError("the model gives scores that are not finite; fit it with a lower learning rate")
-    model.strangest = [(loaded.paths[unseen[each]], float(scores[each])) for each in np.argsort(-scores, kind="stable")]
+    model.strangest = [(items[each].name, float(scores[each])) for each in np.argsort(-scores, kind="stable")]
     _log.info("the strangest good images, against a usual score of %.3g; remove any with a defect:", np.median(scores))
     for path, score in model.strangest[:_STRANGEST_NAMED]:
         _log.info("  %.3g  %s", score, path)

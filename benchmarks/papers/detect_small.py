@@ -11,21 +11,21 @@ from sklearn.metrics import roc_auc_score
 
 import repjax
 from benchmarks import tables
-from benchmarks.papers import one_class
+from benchmarks.papers import arrays
 
 DATA = flags.DEFINE_string("data", None, "A source with train and test parts.", required=True)
-BASELINES = {"5th neighbour, pixels": one_class.fifth_neighbour, "PCA-50 residual": one_class.pca_residual}
+BASELINES = {"5th neighbour, pixels": arrays.fifth_neighbour, "PCA-50 residual": arrays.pca_residual}
 
 
 def main(_: list[str]) -> None:
-    (train, train_labels), (test, labels) = one_class.read(DATA.value, "train"), one_class.read(DATA.value, "test")
+    (train, train_labels), (test, labels) = arrays.read(DATA.value, "train"), arrays.read(DATA.value, "test")
     classes, seconds = np.unique(train_labels), []
     areas: dict[str, list[float]] = {name: [] for name in ["`detect_small`", *BASELINES]}
     for label in classes:
         normal, start = train[train_labels == label], time.perf_counter()
         model = repjax.fit(normal, "detect_small")
         seconds.append(time.perf_counter() - start)
-        others = (baseline(one_class.rows(normal), one_class.rows(test)) for baseline in BASELINES.values())
+        others = (baseline(arrays.rows(normal), arrays.rows(test)) for baseline in BASELINES.values())
         for row, scores in zip(areas.values(), [model.score(test).score, *others], strict=True):
             row.append(roc_auc_score(labels != label, scores))
     rows = ([name, *(f"{area:.3f}" for area in [*row, np.mean(row)])] for name, row in areas.items())

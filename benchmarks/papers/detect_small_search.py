@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 
 import repjax
 from benchmarks import tables
-from benchmarks.papers import one_class
+from benchmarks.papers import arrays
 
 MNIST = flags.DEFINE_string("mnist", None, "MNIST.", required=True)
 CIFAR10 = flags.DEFINE_string("cifar10", None, "CIFAR-10.", required=True)
@@ -32,7 +32,7 @@ SETTINGS: dict[str, tuple[str, dict[str, Any]]] = {
 
 
 def main(_: list[str]) -> None:
-    mnist, cifar10 = (one_class.read(flag.value, "train") for flag in (MNIST, CIFAR10))
+    mnist, cifar10 = (arrays.read(flag.value, "train") for flag in (MNIST, CIFAR10))
     trials = {
         "MNIST, 3,000 images": (mnist, ("2", "8"), 3000),
         "MNIST, 100": (mnist, ("3", "7"), 100),
@@ -49,7 +49,7 @@ def main(_: list[str]) -> None:
                     preset, overrides = SETTINGS[name]
                     scores = repjax.fit(normal, preset, overrides=overrides).score(pixels[unseen]).score
                 else:
-                    scores = one_class.fifth_neighbour(one_class.rows(normal), one_class.rows(pixels[unseen]))
+                    scores = arrays.fifth_neighbour(arrays.rows(normal), arrays.rows(pixels[unseen]))
                 areas.append(roc_auc_score(labels[unseen] != label, scores))
             cells.append(f"{np.mean(areas):.3f}")
             print(name, cells, flush=True)

@@ -13,7 +13,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import repjax
 from benchmarks import tables
-from benchmarks.papers import gpnd_protocol, one_class
+from benchmarks.papers import arrays, gpnd_protocol
 from benchmarks.papers.gpnd_protocol import Trial
 
 DRAWS = flags.DEFINE_integer("draws", 3, "Random choices of the normal digits.")
@@ -38,10 +38,10 @@ def results(trial: Trial) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
         result = model.score(pixels)
         assert result.logits is not None
         yield name, result.score, np.array(model.record.classes)[result.logits.argmax(axis=1)]
-    normal, rows = one_class.rows(normal), one_class.rows(pixels)
+    normal, rows = arrays.rows(normal), arrays.rows(pixels)
     yield (
         "5 neighbours",
-        one_class.fifth_neighbour(normal, rows),
+        arrays.fifth_neighbour(normal, rows),
         KNeighborsClassifier().fit(normal, labels).predict(rows),
     )
 

@@ -13,7 +13,7 @@ from sklearn.metrics import roc_auc_score
 
 import repjax
 from benchmarks import tables
-from benchmarks.papers import gpnd_protocol, one_class
+from benchmarks.papers import arrays, gpnd_protocol
 from benchmarks.papers.gpnd_protocol import Trial
 
 PLOT = flags.DEFINE_string("plot", None, "A file for the line plot.")
@@ -29,8 +29,8 @@ def scores(trial: Trial) -> Iterator[tuple[str, np.ndarray]]:
     yield "plain GPND", plain.score
     yield "its reconstruction error alone", plain.grid.mean(axis=(1, 2))
     yield "`detect_small`", repjax.fit(trial.train.pixels, "detect_small", seed=trial.seed).score(pixels).score
-    for name, baseline in {"LOF": one_class.local_outlier_factor, "5th neighbour": one_class.fifth_neighbour}.items():
-        yield name, baseline(one_class.rows(trial.train.pixels), one_class.rows(pixels))
+    for name, baseline in {"LOF": arrays.local_outlier_factor, "5th neighbour": arrays.fifth_neighbour}.items():
+        yield name, baseline(arrays.rows(trial.train.pixels), arrays.rows(pixels))
 
 
 def plot(means: dict[str, dict[str, np.ndarray]]) -> Figure:

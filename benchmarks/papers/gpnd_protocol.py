@@ -8,7 +8,7 @@ from absl import flags
 from sklearn.metrics import f1_score
 
 import repjax
-from benchmarks.papers import one_class
+from benchmarks.papers import arrays
 from repjax.tasks import thresholds
 
 DATA = flags.DEFINE_string("data", None, "MNIST, with train and test parts.", required=True)
@@ -39,7 +39,7 @@ class Trial(NamedTuple):
 
 def trials(choices: Sequence[Sequence[str]]) -> Iterator[Trial]:
     """For each choice of normal classes, each rotation."""
-    parts = one_class.read(DATA.value, "train"), one_class.read(DATA.value, "test")
+    parts = arrays.read(DATA.value, "train"), arrays.read(DATA.value, "test")
     order = np.random.default_rng(0).permutation(sum(len(labels) for _, labels in parts))
     pixels, labels = (np.concatenate(arrays)[order] for arrays in zip(*parts, strict=True))
     for normal in choices:

@@ -31,8 +31,10 @@ def take_turns(contenders: Mapping[str, Contender], rounds: int, calls: int) -> 
 
 
 def our_step(preset: str, overrides: Mapping[str, Any]) -> Contender:
-    step, state, batch = repjax.example_step(preset, overrides)
+    return stepping(*repjax.example_step(preset, overrides))
 
+
+def stepping(step: Callable[[Any, Any], Any], state: Any, batch: Any) -> Contender:
     def run() -> object:
         nonlocal state
         state, _ = step(state, batch)

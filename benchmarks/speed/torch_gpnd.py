@@ -92,7 +92,8 @@ class Gpnd:
     def score(self, x: Tensor, fitted: dict[str, np.ndarray]) -> np.ndarray:
         """The authors' backward passes also reach the weights, and their SVD and densities go image by image."""
         encoder, decoder = self.networks["encoder"].eval(), self.networks["decoder"].eval()
-        x, rows = x.clone().requires_grad_(), []
+        x = x.clone().requires_grad_()
+        rows: list[Tensor] = []
         with _frozen(encoder, self.tuned):
             z = encoder(x)
             for direction in torch.eye(LATENTS, device=self.device):

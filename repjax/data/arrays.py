@@ -3,7 +3,7 @@
 import functools
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,35 +14,35 @@ from repjax.data import images, video
 from repjax.data.items import NO_CLASS, Item, Part, Source
 from repjax.errors import RepjaxError, listing
 
-_CHANNEL_COUNTS = (1, 3, 4)
+CHANNEL_COUNTS = (1, 3, 4)
 
 
 def from_array(data: Any, labels: Any, spec: InputSpec, name: str = "the array") -> Source:
     """`data` is one image or video, a stack of them, or a list of them that may differ in size."""
     if spec.frames:
-        video.check_installed(spec, for_files=False)
         readers = [functools.partial(video.from_array, clip, spec) for clip in _clips(data, name)]
     else:
         readers = [functools.partial(images.from_array, image) for image in _images(data, name)]
-    names = [NO_CLASS] * len(readers) if labels is None else _class_names(labels)
+    names = [NO_CLASS] * len(readers) if labels is None else class_names(labels)
     if len(names) != len(readers):
         raise RepjaxError(f"{name} has {len(readers)} {spec.noun}s but {len(names)} labels")
     items = [Item(str(index), label, read) for index, (label, read) in enumerate(zip(names, readers, strict=True))]
     return Source(name, items, frozenset(names))
 
 
-def from_file(path: Path, part: Part, spec: InputSpec) -> Source:
+def from_file(path: Path, part: Part, spec: InputSpec, listed: Callable[..., Source] = from_array) -> Source:
+    """`listed` takes the arguments of `from_array`."""
     try:
         stored = np.load(path, mmap_mode="r", allow_pickle=False)
         if isinstance(stored, np.ndarray):
-            return from_array(stored, None, spec, str(path))
+            return listed(stored, None, spec, str(path))
         with stored:
             suffix = f"_{part}" if f"x_{part}" in stored else ""
             if f"x{suffix}" not in stored:
                 raise RepjaxError(f"{path} needs an array named x or x_{part}; it has: {listing(stored)}")
-            source = from_array(stored[f"x{suffix}"], stored.get(f"y{suffix}"), spec, str(path))
-            others = (name for key in ("y_train", "y_test") if key in stored for name in _class_names(stored[key]))
-            return source._replace(classes=source.classes.union(others))
+            source = listed(stored[f"x{suffix}"], stored.get(f"y{suffix}"), spec, str(path))
+            others = (name for key in ("y_train", "y_test") if key in stored for name in class_names(stored[key]))
+            return source._replace(classes=source.classes.union(others), has_parts={"x_train", "x_test"} <= set(stored))
     except RepjaxError:
         raise
     except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
@@ -57,14 +57,14 @@ def _images(data: Any, name: str) -> Iterable[np.ndarray]:
 
 def _clips(data: Any, name: str) -> Iterator[np.ndarray]:
     for clip in map(np.asarray, data if isinstance(data, list | tuple) or np.ndim(data) == 5 else [data]):
-        if clip.ndim != 4 or clip.shape[-1] not in _CHANNEL_COUNTS or not len(clip):
+        if clip.ndim != 4 or clip.shape[-1] not in CHANNEL_COUNTS or not len(clip):
             raise RepjaxError(f"{name} has a video of shape {clip.shape}; give THWC or NTHWC, with 1, 3 or 4 channels")
         yield _as_stack(clip, name)
 
 
 def _as_stack(array: np.ndarray, name: str) -> np.ndarray:
     # No image is 1, 3 or 4 pixels wide, so such a last axis holds channels.
-    has_channels = array.ndim >= 3 and array.shape[-1] in _CHANNEL_COUNTS
+    has_channels = array.ndim >= 3 and array.shape[-1] in CHANNEL_COUNTS
     stack = array if has_channels else array[..., None]
     if stack.ndim not in (3, 4) or 0 in stack.shape[-3:]:
         raise RepjaxError(f"{name} has shape {array.shape}; give HW, HWC, NHW or NHWC, with 1, 3 or 4 channels last")
@@ -80,7 +80,7 @@ def _single(image: np.ndarray, name: str) -> np.ndarray:
     return stack[0]
 
 
-def _class_names(labels: Any) -> list[str]:
+def class_names(labels: Any) -> list[str]:
     labels = np.asarray(labels)
     if labels.ndim == 0 or labels.size != len(labels):
         raise RepjaxError(f"labels have shape {labels.shape}; give one class per image")

@@ -48,21 +48,20 @@ class Loaded:
     examples: Examples
     image_shape: tuple[int, int, int]
     fingerprint: str  # of the pixels and labels
-    paths: list[str]
+    items: list[Item]  # those that could be read
 
 
 def load(items: Sequence[Item], classes: Sequence[str], spec: InputSpec, describe: Describe = iter) -> Loaded:
     """Leaves out unreadable items, naming each."""
     numbers = {name: number for number, name in enumerate(classes)}
-    labels, paths, failures, digest, channels = [], [], [], hashlib.sha256(), 0
+    kept, failures, digest, channels = [], [], hashlib.sha256(), 0
 
     def readable() -> Iterator[np.ndarray]:
         for item, pixels in zip(items, reading.read(items, spec, "reading"), strict=True):
             if isinstance(pixels, str):
-                failures.append(f"{item.path} ({pixels})")
+                failures.append(f"{item.name} ({pixels})")
             else:
-                labels.append(numbers[item.label])
-                paths.append(item.path)
+                kept.append(item)
                 yield pixels
 
     def noted(pixels: np.ndarray) -> np.ndarray:
@@ -79,10 +78,10 @@ def load(items: Sequence[Item], classes: Sequence[str], spec: InputSpec, describ
         raise RepjaxError(f"no {spec.noun} could be read, starting with {failures[0]}")
     for failure in failures:
         _log.warning("left out %s", failure)
-    examples = Examples(stored, np.array(labels, np.int32))
+    examples = Examples(stored, np.array([numbers[item.label] for item in kept], np.int32))
     digest.update(examples.labels.data)
     fingerprint = f"{len(examples)} {spec.noun}s, sha256 {digest.hexdigest()[:16]}"
-    return Loaded(examples, (*spec.sides, channels), fingerprint, paths)
+    return Loaded(examples, (*spec.sides, channels), fingerprint, kept)
 
 
 def _with_common_channels(decoded: Iterator[np.ndarray], channels: int | None) -> Iterator[np.ndarray]:

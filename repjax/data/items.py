@@ -17,12 +17,20 @@ class Item(NamedTuple):
     label: str  # the class's name, or NO_CLASS
     read: Callable[[], np.ndarray]  # an image's pixels at full size, or a video's as the model takes them
     mask: Callable[[], np.ndarray] | None = None  # where its defects truly are
+    clip: str = ""  # of a frame
+    frame: int = 0  # its number in the clip, from 1
+
+    @property
+    def name(self) -> str:
+        """The path, made unique where it is a whole clip's."""
+        return f"{self.path}#{self.frame}" if self.path == self.clip else self.path
 
 
 class Source(NamedTuple):
     name: str
     items: list[Item]  # of the part that was asked for
     classes: frozenset[str]  # of all parts
+    has_parts: bool = False  # both train and test
 
     def require_labels(self, purpose: str) -> None:
         if unlabelled := next((item for item in self.items if item.label == NO_CLASS), None):

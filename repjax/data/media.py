@@ -11,6 +11,8 @@ from repjax.errors import RepjaxError
 
 
 def suffixes(spec: InputSpec) -> frozenset[str]:
+    if spec.clips:
+        return video.SUFFIXES | images.SUFFIXES
     return video.SUFFIXES if spec.frames else images.SUFFIXES
 
 
@@ -22,7 +24,7 @@ def check_kind(source: str, names: Collection[str], spec: InputSpec) -> None:
     """Refuses files that are all of the other kind."""
     other = spec._replace(frames=int(not spec.frames))
     if not any(suits(name, spec) for name in names) and any(suits(name, other) for name in names):
-        preset = "classify_video" if other.frames else "classify"
+        preset = "detect_video or classify_video" if other.frames else "classify"
         raise RepjaxError(
             f"{source} holds {other.noun}s, but the model reads {spec.noun}s; a preset such as {preset} reads those"
         )

@@ -61,9 +61,8 @@ def _walk(folder: Path, ancestors: tuple[Path, ...]) -> Iterator[str]:
 
 def arrange(tree: Tree, part: Part, spec: InputSpec) -> Source:
     media.check_kind(str(tree.root), tree.members, spec)
-    entries = layouts.listed(tree, spec.split) or _by_folders(tree, spec)
-    if entries and not any(entry.part in (part, None) for entry in entries.values()):
-        raise RepjaxError(f"{tree.root} has no {part} part; to use another part, pass its folder")
+    entries = layouts.listed(tree, spec.split) or by_folders(tree, spec)
+    require_part(tree, entries, part)
     box_of = boxes.read(tree) if spec.boxes else None
 
     def read(member: str) -> np.ndarray:
@@ -74,29 +73,38 @@ def arrange(tree: Tree, part: Part, spec: InputSpec) -> Source:
 
     prefix = "" if tree.root == Path() else f"{tree.root}/"
     items = [
-        Item(prefix + member, entry.label, functools.partial(read, member), _mask_reader(tree, member))
+        Item(prefix + member, entry.label, functools.partial(read, member), _mvtec_mask(tree, member))
         for member, entry in sorted(entries.items())
         if entry.part in (part, None)
     ]
-    return Source(str(tree.root), items, frozenset(entry.label for entry in entries.values()))
+    has_parts = {entry.part for entry in entries.values()} == set(_PARTS)
+    return Source(str(tree.root), items, frozenset(entry.label for entry in entries.values()), has_parts)
 
 
-def _mask_reader(tree: Tree, member: str) -> Callable[[], np.ndarray] | None:
-    """In MVTec's layout, test/crack/1.jpg has ground_truth/crack/1_mask.png or 1.png."""
+def require_part(tree: Tree, entries: dict[str, Entry], part: Part) -> None:
+    if entries and not any(entry.part in (part, None) for entry in entries.values()):
+        raise RepjaxError(f"{tree.root} has no {part} part; to use another part, pass its folder")
 
-    def read(mask: str) -> np.ndarray:
+
+def mask_reader(tree: Tree, mask: str) -> Callable[[], np.ndarray]:
+    def read() -> np.ndarray:
         try:
             with tree.open(mask) as file:
                 return images.decode_mask(file.read())
         except Exception as error:  # Damaged files make decoders raise all sorts.
             raise RepjaxError(f"the mask {tree.root}/{mask} cannot be read ({error}); replace or remove it") from error
 
+    return read
+
+
+def _mvtec_mask(tree: Tree, member: str) -> Callable[[], np.ndarray] | None:
+    """test/crack/1.jpg has ground_truth/crack/1_mask.png or 1.png."""
     stem, count = re.subn(r"(^|/)test/(.+)\.\w+$", rf"\1{_MASKS}/\2", member, flags=re.IGNORECASE)
     masks = [mask for mask in (f"{stem}_mask.png", f"{stem}.png") if count and mask in tree.members]
-    return functools.partial(read, masks[0]) if masks else None
+    return mask_reader(tree, masks[0]) if masks else None
 
 
-def _by_folders(tree: Tree, spec: InputSpec) -> dict[str, Entry]:
+def by_folders(tree: Tree, spec: InputSpec) -> dict[str, Entry]:
     folders, skipped = {}, []
     for member in tree.members:
         if media.suits(member, spec):

@@ -1,27 +1,28 @@
-"""Evenly spaced frames of a video, and the optical flow at each.
+"""Decoding a video: every frame, or evenly spaced ones and the optical flow at each.
 
-A video's pixels are `[streams, frames, size, size, 3]` uint16.
+The latter are `[streams, frames, size, size, 3]` uint16.
 """
 
+import contextlib
 import importlib
-from collections.abc import Mapping
+import itertools
+import threading
+from collections.abc import Callable, Iterator, Mapping
 from typing import IO, Any
 
 import numpy as np
 
 from repjax.config import InputSpec
-from repjax.data import images
+from repjax.data import flow, images
 from repjax.errors import RepjaxError
 
 SUFFIXES = frozenset({".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".webm", ".wmv"})
 # FFmpeg goes by content, and a playlist named .avi would have it open other files and addresses.
 _OPTIONS = {"format_whitelist": "asf,avi,matroska,mov,mpeg,mpegts", "protocol_whitelist": "none"}
-# A flow image saturates at this share of the frame's side, per frame.
-_FASTEST_MOTION = 0.04
 
 
 def check_installed(spec: InputSpec, *, for_files: bool) -> None:
-    for module in ["av"] * for_files + ["cv2"] * ("flow" in spec.streams):
+    for module in ["av"] * for_files + ["cv2"] * (spec.motion or "flow" in spec.streams):
         try:
             importlib.import_module(module)
         except ImportError as error:
@@ -29,15 +30,11 @@ def check_installed(spec: InputSpec, *, for_files: bool) -> None:
 
 
 def decode(file: IO[bytes], spec: InputSpec) -> np.ndarray:
-    import av
-
-    try:
+    with _explained():
         expected = _count_packets(file)
         frames, count = _decode_frames(file, expected, spec)
         if count and count != expected:  # Some packets hold no frame.
             frames, count = _decode_frames(file, count, spec)
-    except av.FFmpegError as error:
-        raise RepjaxError(f"not a video in a known format, or damaged ({error.strerror})") from error
     if not count:
         raise RepjaxError("the video has no frames")
     return _streams(frames, count, spec)
@@ -76,12 +73,52 @@ def _streams(frames: Mapping[int, np.ndarray], count: int, spec: InputSpec) -> n
 
 def _flow_image(earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
     """Motion to the right, motion down and speed as three channels, with mid-grey for none."""
-    import cv2
+    motion = flow.between(earlier, later)
+    return flow.as_pixels(np.dstack([motion, np.linalg.norm(motion, axis=2)]))
 
-    first, second = ((images.with_channels(frame, 1)[..., 0] >> 8).astype(np.uint8) for frame in (earlier, later))
-    estimator: Any = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
-    flow = estimator.calc(first, second, None) / (_FASTEST_MOTION * len(first))
-    return images.from_array(0.5 + 0.5 * np.dstack([flow, np.linalg.norm(flow, axis=2)]).clip(-1, 1))
+
+class Frames:
+    """Every frame of a video file, at full size. Reading them in order decodes each once."""
+
+    def __init__(self, open_file: Callable[[], IO[bytes]]) -> None:
+        self._open_file, self._lock = open_file, threading.Lock()
+        with _explained(), open_file() as file:
+            _count_packets(file)
+        self.count = sum(1 for _ in self._decoded())
+        if not self.count:
+            raise RepjaxError("the video has no frames")
+        self._stream, self._next = self._decoded(), 0
+
+    def read(self, index: int) -> np.ndarray:
+        with self._lock:
+            if index < self._next:
+                self._rewind()
+            frame, self._next = next(itertools.islice(self._stream, index - self._next, None)), index + 1
+            if self._next == self.count:  # That closes the file.
+                self._rewind()
+        return _pixels(frame)
+
+    def _rewind(self) -> None:
+        self._stream, self._next = self._decoded(), 0
+
+    def _decoded(self) -> Iterator[Any]:
+        with _explained(), self._open_file() as file, _open(file) as container:
+            yield from container.decode(video=0)
+
+
+@contextlib.contextmanager
+def _explained() -> Iterator[None]:
+    import av
+
+    try:
+        yield
+    except av.FFmpegError as error:
+        raise RepjaxError(f"not a video in a known format, or damaged ({error.strerror})") from error
+
+
+def _pixels(frame: Any, **size: int) -> np.ndarray:
+    rgb = frame.to_ndarray(**size, format="rgb24", interpolation="BILINEAR")
+    return images.from_array(np.rot90(rgb, round(frame.rotation / 90)))
 
 
 def _open(file: IO[bytes]) -> Any:
@@ -118,6 +155,5 @@ def _decode_frames(file: IO[bytes], expected: int, spec: InputSpec) -> tuple[dic
     with _open(file) as container:
         for count, frame in enumerate(container.decode(video=0), 1):
             if count - 1 in needed:
-                rgb = frame.to_ndarray(width=width, height=height, format="rgb24", interpolation="BILINEAR")
-                frames[count - 1] = images.from_array(np.rot90(rgb, round(frame.rotation / 90)))
+                frames[count - 1] = _pixels(frame, width=width, height=height)
     return frames, count

@@ -18,6 +18,8 @@ from repjax.tasks.detect import Detection
 from repjax.tasks.runner import Runner
 from repjax.training.protocol import DataShape, Method, Variables
 
+GALLERY_COLUMNS = 12
+
 
 def build_method(record: runs.Record) -> Method:
     config = presets.resolve(record.config)
@@ -123,6 +125,14 @@ class Model(abc.ABC):
     def stored(self) -> dict[str, Any]:
         """The arguments, besides the record, that make this model again."""
         return {"variables": self.variables} | ({"frozen": self.frozen} if self.frozen else {})
+
+    def _reconstructions(self, source: Source, order: np.ndarray, title: str) -> dict[str, list[np.ndarray]]:
+        """For the report: a row of the items that lie evenly along `order`, and a row of what becomes of them."""
+        items = [
+            source.items[at] for at in order[np.unique(np.linspace(0, len(order) - 1, GALLERY_COLUMNS).astype(int))]
+        ]
+        pictures = self._runner.collect("purify", source._replace(items=items))[0]["image"]
+        return {title: [item.read() for item in items], "their reconstructions": list(pictures)}
 
     @abc.abstractmethod
     def _evaluate(self, source: Source, folder: Path | None, **detector_options: Any) -> Any:

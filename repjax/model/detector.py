@@ -9,24 +9,21 @@ from typing import Any
 import numpy as np
 
 from repjax import export, report, runs
-from repjax.config import DetectorConfig
 from repjax.data import classes, reading
 from repjax.data.classes import Classes
 from repjax.data.items import Source
 from repjax.errors import RepjaxError
 from repjax.files import PathLike
-from repjax.model.base import Model
-from repjax.tasks import conformal, evaluation, thresholds
+from repjax.model.base import GALLERY_COLUMNS, Model
+from repjax.tasks import conformal, evaluation, smoothing, thresholds
 from repjax.tasks.classify import Classification
 from repjax.tasks.detect import Detection
 from repjax.training.protocol import Variables
 
-_GALLERY_COLUMNS, _GALLERY_CLASSES = 12, 10
+_GALLERY_CLASSES = 10
 
 
 class Detector(Model):
-    config: DetectorConfig
-
     def __init__(
         self,
         record: runs.Record,
@@ -90,6 +87,8 @@ class Detector(Model):
         return result
 
     def _exported(self, **options: Any) -> Callable[..., Any]:
+        if self.config.input_spec.motion or self.config.smoothing:
+            raise RepjaxError("an export scores single frames; fit a model without video.motion and video.smoothing")
         rule = self._rule(options["false_alarm_rate"], options["threshold"], required=True)
         assert rule.threshold is not None
         named = self.record.classes if "classify" in self._method.outputs else []
@@ -105,6 +104,7 @@ class Detector(Model):
         items, sizes = reading.noting_sizes(source.items)
         outputs, error = self._runner.collect("detect", source._replace(items=items))
         score, grid, logits = outputs.pop("score"), outputs.pop("heatmap"), outputs.pop("logits", None)
+        score = smoothing.within_clips(score, items, self.config.smoothing)
         p_value = conformal.p_values(self.calibration_scores, score)
         heat = rule.threshold if self.heat_threshold is None else float(self.heat_threshold)
         return Detection(items, score, p_value, grid, sizes, error, *rule, heat, logits, outputs)
@@ -119,14 +119,9 @@ class Detector(Model):
         sampler, scored = self._method.sampler, np.count_nonzero(detection.error == "")
         if sampler is None or not scored:
             return {}
-        ranks = np.unique(np.linspace(0, scored - 1, _GALLERY_COLUMNS).astype(int))
-        shown = source._replace(items=[source.items[index] for index in np.argsort(detection.score)[ranks]])
-        rows = {
-            "inputs, by rising score": [item.read() for item in shown.items],
-            "their reconstructions": list(self._runner.collect("purify", shown)[0]["image"]),
-        }
+        rows = self._reconstructions(source, np.argsort(detection.score)[:scored], "inputs, by rising score")
         names = self.record.classes[:_GALLERY_CLASSES] if sampler.by_class else [""]
-        samples = self.sample(_GALLERY_COLUMNS * len(self.record.classes))
+        samples = self.sample(GALLERY_COLUMNS * len(self.record.classes))
         for index, name in enumerate(names):
             rows[f"samples of {name}" if name else "samples"] = list(samples[index :: len(self.record.classes)])
         return rows

@@ -6,13 +6,14 @@ from typing import Any
 from repjax import presets, runs
 from repjax.errors import RepjaxError
 from repjax.files import PathLike, write_whole
+from repjax.model.autoencoder import Embedder, Purifier
 from repjax.model.base import Model
 from repjax.model.classifier import Classifier
 from repjax.model.detector import Detector
 from repjax.report import table
 from repjax.training import checkpoints
 
-_BY_TASK: dict[str, type[Model]] = {"detect": Detector, "classify": Classifier}
+_BY_TASK: dict[str, type[Model]] = {"detect": Detector, "classify": Classifier, "embed": Embedder, "purify": Purifier}
 
 
 def create(record: runs.Record, **stored: Any) -> Model:

@@ -1,5 +1,5 @@
-"""The CSV and the HTML page of a detection or a classification."""
+"""The CSV and the HTML page of each task."""
 
-from repjax.report.folder import free_folder, write_classification, write_detection
+from repjax.report.folder import free_folder, write_autoencoder, write_classification, write_detection
 
-__all__ = ["free_folder", "write_classification", "write_detection"]
+__all__ = ["free_folder", "write_autoencoder", "write_classification", "write_detection"]

@@ -1,23 +1,25 @@
 """A detector's page: the plots, then the worst images."""
 
-from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from repjax.data import images
+from repjax.data import clips, images
 from repjax.report import pictures, templates
 from repjax.tasks.detect import Detection
 from repjax.tasks.evaluation import Evaluation
 
 MOST_IMAGES = 200
+MOST_CLIPS = 50
+# Neighbouring frames look alike, so a clip shows its worst of every so many.
+_FRAMES_PER_CARD = 10
 
 
-def render(
-    source_name: str, detection: Detection, evaluation: Evaluation | None, gallery: Mapping[str, Sequence[np.ndarray]]
-) -> str:
+def render(source_name: str, detection: Detection, evaluation: Evaluation | None, gallery: templates.Gallery) -> str:
     scored = np.flatnonzero(detection.error == "")
-    worst = scored[np.argsort(-detection.score[scored], kind="stable")[:MOST_IMAGES]]
+    worst = _worst(detection, scored)
+    # In the order of the data, which a video is quickest to read in.
+    cards = {index: _card(detection, index) for index in sorted(worst)}
     plots = {}
     if len(scored):
         truth = evaluation.truth[scored] if evaluation else None
@@ -33,12 +35,34 @@ def render(
         flagged=np.count_nonzero(detection.verdict == "anomaly"),
         metrics=evaluation.metrics if evaluation else {},
         plots=plots,
-        gallery={
-            title: [pictures.thumbnail(images.from_array(each)) for each in row] for title, row in gallery.items()
-        },
+        gallery=gallery,
+        timelines=_timelines(detection, evaluation),
         colour_bar=pictures.colour_bar(),
-        cards=[_card(detection, index) for index in worst],
+        cards=[cards[index] for index in worst],
     )
+
+
+def _worst(detection: Detection, scored: np.ndarray) -> list[int]:
+    shown: dict[object, int] = {}
+    for index in scored[np.argsort(-detection.score[scored], kind="stable")].tolist():
+        item = detection.items[index]
+        shown.setdefault((item.clip, (item.frame - 1) // _FRAMES_PER_CARD) if item.frame else index, index)
+    return list(shown.values())[:MOST_IMAGES]
+
+
+def _timelines(detection: Detection, evaluation: Evaluation | None) -> dict[str, str]:
+    """Of the clips with the highest scores, on one scale."""
+    scores = detection.score
+    spans = [
+        span for span in clips.spans(detection.items) if detection.items[0].frame and np.isfinite(scores[span]).any()
+    ]
+    worst = sorted(spans, key=lambda span: -np.nanmax(scores[span]))[:MOST_CLIPS]
+    return {
+        detection.items[span.start].clip: pictures.timeline(
+            scores[span], evaluation.truth[span] if evaluation else None, detection.threshold, scores
+        )
+        for span in sorted(worst, key=lambda span: span.start)
+    }
 
 
 def _card(detection: Detection, index: int) -> dict[str, Any]:
@@ -46,7 +70,7 @@ def _card(detection: Detection, index: int) -> dict[str, Any]:
     pixels, flagged = item.read(), detection.verdict[index] == "anomaly"
     heat = images.resize_plane(detection.grid[index], *pictures.thumbnail_size(pixels.shape))
     return {
-        "path": item.path,
+        "path": item.name,
         "label": item.label,
         "score": detection.score[index],
         "p_value": detection.p_value[index],

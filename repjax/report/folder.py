@@ -1,15 +1,14 @@
 """The report folder. A new report replaces an earlier one, and nothing else."""
 
 import logging
-from collections.abc import Mapping, Sequence
 from pathlib import Path
-
-import numpy as np
 
 from repjax.errors import RepjaxError
 from repjax.files import PathLike, write_whole
 from repjax.report import maps, table
+from repjax.report.templates import Gallery
 from repjax.tasks import classify
+from repjax.tasks.codes import Measured
 from repjax.tasks.detect import Detection
 from repjax.tasks.evaluation import Evaluation
 
@@ -17,7 +16,7 @@ _log = logging.getLogger(__name__)
 
 _SCORES, _PREDICTIONS, _PAGE = "scores.csv", "predictions.csv", "report.html"
 _OUR_OPENINGS = {
-    _SCORES: f"{','.join(table.DETECTION_COLUMNS)}\n".encode(),
+    _SCORES: ",".join(table.DETECTION_COLUMNS).encode(),
     _PREDICTIONS: f"{','.join(table.CLASSIFICATION_COLUMNS)}\n".encode(),
     _PAGE: b"<!doctype html><!-- repjax report -->",
 }
@@ -44,7 +43,7 @@ def write_detection(
     source_name: str,
     result: Detection,
     evaluation: Evaluation | None = None,
-    gallery: Mapping[str, Sequence[np.ndarray]] | None = None,
+    gallery: Gallery | None = None,
 ) -> None:
     from repjax.report import detection  # Matplotlib is slow to import.
 
@@ -61,7 +60,17 @@ def write_classification(folder: Path, source_name: str, evaluation: classify.Ev
     _write(folder, _PREDICTIONS, table.of_classification(evaluation.result), page)
 
 
+def write_autoencoder(folder: Path, source_name: str, evaluation: Measured, gallery: Gallery) -> None:
+    from repjax.report import autoencoder
+
+    _write_page(folder, autoencoder.render(source_name, evaluation, gallery))
+
+
 def _write(folder: Path, table_name: str, csv: str, page: str) -> None:
     write_whole(folder / table_name, csv)
+    _write_page(folder, page)
+
+
+def _write_page(folder: Path, page: str) -> None:
     write_whole(folder / _PAGE, page)
     _log.info("the report is %s", folder / _PAGE)

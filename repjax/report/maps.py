@@ -30,7 +30,7 @@ def write(report: Path, detection: Detection) -> None:
         folder.mkdir(exist_ok=True)
         (folder / OUTPUT_MARKER).touch()
     for index in flagged.tolist():
-        stem = re.sub(r"[^\w.-]", "_", Path(detection.path[index]).stem)[:50]
+        stem = re.sub(r"[^\w.-]", "_", Path(detection.items[index].path).stem)[:50]
         name, heat = f"{index:05}-{stem}", pictures.coloured(detection.heatmap_of(index), detection.heat_range)
         Image.fromarray(heat).save(folder / f"{name}.heat.jpg", quality=90)
         Image.fromarray(detection.mask_of(index)).save(folder / f"{name}.mask.png")

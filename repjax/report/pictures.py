@@ -42,6 +42,39 @@ def roc(false_alarms: np.ndarray, recall: np.ndarray, at_threshold: tuple[float 
     return _svg(figure)
 
 
+def timeline(scores: np.ndarray, truth: np.ndarray | None, threshold: float | None, all_scores: np.ndarray) -> str:
+    figure, axes = _plot("", "frame", "score", size=(5.2, 1.7))
+    frames = np.arange(1, len(scores) + 1)
+    axes.plot(frames, scores, color=_NORMAL, linewidth=1.2, marker="." if len(scores) < 30 else None)
+    if truth is not None:
+        axes.stairs(
+            truth,
+            np.append(0, frames) + 0.5,
+            fill=True,
+            color=_ANOMALOUS,
+            alpha=0.15,
+            transform=axes.get_xaxis_transform(),
+        )
+    if threshold is not None:
+        axes.axhline(threshold, color="black", linestyle="--", linewidth=1)
+    limits = np.maximum([np.nanmin(all_scores), np.nanmax(all_scores), threshold or np.nanmax(all_scores)], 1e-12)
+    axes.set(yscale="log", ylim=(limits.min() / 1.2, limits.max() * 1.2))
+    axes.locator_params(axis="x", integer=True)
+    return _svg(figure)
+
+
+def scatter(points: np.ndarray, labels: np.ndarray) -> str:
+    figure, axes = _plot("The codes in two dimensions (t-SNE)", "", "", size=(7.5, 5.5))
+    axes.set_axis_off()
+    names = np.unique(labels)
+    axes.set_prop_cycle(color=matplotlib.color_sequences["tab10" if len(names) <= 10 else "tab20"])
+    dots = [axes.scatter(points[labels == name, 0], points[labels == name, 1], s=7, linewidths=0) for name in names]
+    if 1 < len(names) <= 20:
+        for text in figure.legend(dots, names, loc="outside right center", frameon=False, markerscale=2.5).get_texts():
+            text.set_parse_math(False)
+    return _svg(figure)
+
+
 def thumbnail(pixels: np.ndarray, outlined: np.ndarray | None = None) -> str:
     """`outlined` is a mask with the image's height and width."""
     size = thumbnail_size(pixels.shape)
@@ -69,8 +102,8 @@ def colour_bar() -> str:
     return heatmap(np.linspace(0, 1, 128)[None], (0, 1))
 
 
-def _plot(title: str, x_label: str, y_label: str) -> tuple[Figure, Axes]:
-    figure = Figure(figsize=(5.2, 3.3), layout="constrained")
+def _plot(title: str, x_label: str, y_label: str, size: tuple[float, float] = (5.2, 3.3)) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=size, layout="constrained")
     axes = figure.add_subplot(title=title, xlabel=x_label, ylabel=y_label)
     axes.spines[["top", "right"]].set_visible(False)
     return figure, axes

@@ -14,7 +14,11 @@ CLASSIFICATION_COLUMNS = ("path", "label", "confidence", "error")
 
 def of_detection(result: Detection) -> str:
     columns = result.score.astype(str), result.p_value.astype(str), result.verdict
-    return _csv(DETECTION_COLUMNS, _with_errors(result, *columns))
+    rows = _with_errors(result, *columns)
+    if not result.items[0].frame:
+        return _csv(DETECTION_COLUMNS, rows)
+    numbered = ([*row, str(item.frame)] for row, item in zip(rows, result.items, strict=True))
+    return _csv((*DETECTION_COLUMNS, "frame"), numbered)
 
 
 def of_classification(result: Classification) -> str:

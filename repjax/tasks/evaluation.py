@@ -46,7 +46,7 @@ def evaluate(detection: Detection, truth: np.ndarray) -> Evaluation:
     if actual.all() or not actual.any():
         raise RepjaxError("evaluating takes normal and anomalous images, but none of one kind could be read")
     false_alarms, recall, _ = metrics.roc_curve(actual, scores)
-    auroc, flagged = float(metrics.auc(false_alarms, recall)), detection.verdict[readable] == "anomaly"
+    (auroc, eer), flagged = auroc_and_eer(actual, scores), detection.verdict[readable] == "anomaly"
     labels = np.array([item.label for item in detection.items])[readable]
 
     def with_interval(name: str, value: float, interval: tuple[float, float]) -> dict[str, float]:
@@ -65,12 +65,19 @@ def evaluate(detection: Detection, truth: np.ndarray) -> Evaluation:
         **with_interval("auroc", auroc, intervals.of_auroc(auroc, int(actual.sum()), int((~actual).sum()))),
         **_pixel_metrics(detection, truth),
         "average_precision": float(metrics.average_precision_score(actual, scores)),
-        # Where false alarms equal misses. Their difference rises strictly along the curve.
-        "eer": float(np.interp(0, false_alarms - (1 - recall), false_alarms)),
+        "eer": eer,
         "f1_flag_everything": float(metrics.f1_score(actual, np.ones_like(actual))),
         **{name: None if detection.shortfall else value for name, value in of_verdicts.items()},
     }
     return Evaluation(detection, truth, values, (false_alarms, recall))
+
+
+def auroc_and_eer(truth: np.ndarray, scores: np.ndarray) -> tuple[float, float]:
+    from sklearn import metrics
+
+    false_alarms, recall, _ = metrics.roc_curve(truth, scores)
+    # Where false alarms equal misses. Their difference rises strictly along the curve.
+    return float(metrics.auc(false_alarms, recall)), float(np.interp(0, false_alarms - (1 - recall), false_alarms))
 
 
 def of_open_set(detection: Detection, truth: np.ndarray, known: Sequence[str]) -> dict[str, float | None]:

@@ -69,7 +69,7 @@ def collect(rows: Iterable[Row], count: int) -> tuple[Outputs, np.ndarray]:
 def with_warning(rows: Iterable[Row], items: Sequence[Item], noun: str) -> Iterator[Row]:
     failures = []
     for item, row in zip(items, rows, strict=True):
-        failures += [f"{item.path} ({row.error})"] * bool(row.error)
+        failures += [f"{item.name} ({row.error})"] * bool(row.error)
         yield row
     if failures:
         _log.warning("%d of %d %ss have no result, starting with %s", len(failures), len(items), noun, failures[0])

@@ -23,8 +23,8 @@ Output = Callable[[Variables, Any], Arrays]
 _TASKS = {
     "detect": ("score", "detect"),
     "classify": ("classify", "classify"),
-    "embed": ("embed", "classify"),
-    "purify": ("purify", "gpnd_mnist"),
+    "embed": ("embed", "nre_mnist"),
+    "purify": ("purify", "nre_defence_mnist"),
 }
 
 

@@ -8,7 +8,6 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 from repjax import config
 from repjax.nn import backbones
 
-_SMALLEST_FLOW = 16
 _ENCODED_TOGETHER = 16
 
 
@@ -85,8 +84,10 @@ class Config(config.Config):
     def _parts_agree(self) -> Self:
         if problem := self.network.size_problem(self.image_size):
             raise ValueError(f"for {self.backbone.name}, image_size must be {problem}")
-        if "flow" in self.streams and not (self.video.frames and self.image_size >= _SMALLEST_FLOW):
-            raise ValueError(f"a flow stream takes video.frames above 0 and an image_size of {_SMALLEST_FLOW} or more")
+        if "flow" in self.streams and not (self.video.frames and self.image_size >= config.SMALLEST_FLOW):
+            raise ValueError(
+                f"a flow stream takes video.frames above 0 and an image_size of {config.SMALLEST_FLOW} or more"
+            )
         if self.boxes and self.video.frames:
             raise ValueError("boxes are for images, so video.frames must be 0")
         if not self.backbone.frozen and self.encoder != "fv_vae":

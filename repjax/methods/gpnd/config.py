@@ -33,8 +33,9 @@ class Edges(config.Section):
     shrinkage: PositiveFloat = 0.3  # added to each variance before whitening, in mean variances
 
 
-class Config(config.DetectorConfig, config.Epochs):
+class Config(config.Epochs):
     method: Literal["gpnd"] = "gpnd"
+    task: Literal["detect"] = "detect"
     calibration: config.Calibration = config.Calibration()
     batch_size: PositiveInt = 128
     epochs: PositiveInt = 80

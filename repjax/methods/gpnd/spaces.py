@@ -73,7 +73,7 @@ class Edges:
         return variables | {"whitening": {"mean": np.float32(mean), "matrix": np.float32(matrix)}}
 
     def _balance(self, variances: np.ndarray) -> np.ndarray:
-        """Gains that bring the edges, the brightness and each colour to one scale: a steady colour is watched closely."""
+        """Gains that bring the edges, the brightness and each colour to one scale, so a steady colour counts."""
         edges, by_channel = self.config.edges, variances.reshape(-1, self.shape[2]).mean(axis=0)
         by_channel[: edges.directions] = by_channel[: edges.directions].mean()
         gains = np.maximum(by_channel, _GREY_LEVEL**2) ** -0.5

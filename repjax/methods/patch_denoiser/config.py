@@ -33,8 +33,9 @@ class Score(config.Section):
     worst_patches: PositiveInt = 4
 
 
-class Config(config.DetectorConfig):
+class Config(config.Config):
     method: Literal["patch_denoiser"] = "patch_denoiser"
+    task: Literal["detect"] = "detect"
     image_size: int = Field(default=252, ge=2 * PATCH)  # the side of a square with the working size's area
     channels: config.Channels = 3
     batch_size: PositiveInt = 16

@@ -26,8 +26,9 @@ class Score(config.Section):
     error: Literal["l1", "l2"] = "l1"  # the paper's, or that of the authors' code
 
 
-class Config(config.DetectorConfig, config.Epochs):
+class Config(config.Epochs):
     method: Literal["skip_ganomaly"] = "skip_ganomaly"
+    task: Literal["detect"] = "detect"
     calibration: config.Calibration = config.Calibration()
     width: PositiveInt = 64
     features: PositiveInt = 100

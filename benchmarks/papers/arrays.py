@@ -1,4 +1,4 @@
-"""What the novelty tables share: labelled images as arrays, and the detectors that need no training."""
+"""Labelled images as arrays, and the detectors on pixels that the tables compare with."""
 
 from collections.abc import Callable
 

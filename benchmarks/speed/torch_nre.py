@@ -1,0 +1,52 @@
+"""NRE's relational step in PyTorch. The authors published no code, so this one is written to be fast."""
+
+import copy
+import itertools
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from repjax.methods.nre import Config
+
+
+class Nre:
+    """For grey images, a spatial code and T = 1. It uses channels-last and fused Adam, and has no redundant pass."""
+
+    def __init__(self, config: Config, bank: Tensor) -> None:
+        network, self.bank = config.network, bank
+        self.weights = 1 - config.relational.near - config.relational.far, config.relational.near, config.relational.far
+        widths = [1, *(network.width * 2**level for level in range(network.levels))]
+        down: list[nn.Module] = []
+        up: list[nn.Module] = []
+        size = config.image_size
+        for outer, inner in itertools.pairwise(widths):
+            # An odd map has one more row of padding at its end.
+            odd = size % 2
+            down += [*[nn.ZeroPad2d((0, 1, 0, 1))] * odd, nn.Conv2d(outer, inner, 4, 2, 1), nn.ReLU(inplace=True)]
+            up[:0] = [
+                nn.ReLU(inplace=True),
+                nn.ConvTranspose2d(inner, outer, 4, 2, 1),
+                *[nn.ZeroPad2d((0, -1, 0, -1))] * odd,
+            ]
+            size = (size + 1) // 2
+        self.encoder = nn.Sequential(*down, nn.Conv2d(widths[-1], network.code, 1), nn.ReLU(inplace=True))
+        self.decoder = nn.Sequential(nn.Conv2d(network.code, widths[-1], 1), *up, nn.Sigmoid())
+        both = nn.Sequential(self.encoder, self.decoder).to(bank.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.frozen = copy.deepcopy(self.encoder).requires_grad_(False)
+        self.optimizer = torch.optim.Adam(both.parameters(), config.relational.learning_rate, fused=True)
+
+    def step(self, x: Tensor, own: Tensor) -> Tensor:
+        code = functional.normalize(self.frozen(self.decoder(self.encoder(x))).permute(0, 2, 3, 1).flatten(1))
+        with torch.no_grad():
+            similarities, rows = code @ self.bank.T, torch.arange(len(x), device=x.device)
+            similarities[rows, own] = -2
+            near = similarities.argmax(1)
+            similarities[rows, own] = 2
+            far = similarities.argmin(1)
+        to_own, to_near, to_far = ((code * self.bank[each]).sum(1).mean() for each in (own, near, far))
+        loss = self.weights[0] * (1 - to_own) + self.weights[1] * (1 - to_near) + self.weights[2] * to_far
+        self.optimizer.zero_grad()
+        loss.backward()
+        self.optimizer.step()
+        return loss.detach()
