@@ -9,7 +9,7 @@ from repjax.methods.gpnd import Config
 
 
 def get_config() -> Config:
-    config = Config(space="edges", width=256, input_noise=1.0, epochs=30, min_steps=600)
+    config = Config(space="edges", width=256, input_noise=1.0, epochs=30, min_steps=600, classifier="hypothesis")
     config.loss.image_adversarial = 0
     config.loss.reconstruction = 50
     config.optimizer.b1 = 0.9

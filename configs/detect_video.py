@@ -10,10 +10,9 @@ from repjax.methods.nre import Config
 
 def get_config() -> Config:
     config = Config(task="detect", image_size=200, batch_size=8)
-    config.network.width, config.network.levels = 16, 2
-    config.network.spatial, config.network.code = False, 16
+    config.network.levels, config.network.spatial, config.network.code = 2, False, 16
     config.pretraining.epochs = config.relational.epochs = 1
     config.relational.near, config.relational.far, config.relational.pixel = 0.4, 0, 10
-    config.video.patch, config.video.stride, config.video.patches_per_frame = 16, 8, 32
-    config.video.motion, config.video.place_floor, config.video.smoothing = True, 0.1, 5
+    config.video.patch, config.video.stride, config.video.patches_per_frame = 8, 8, 64
+    config.video.motion, config.video.place_floor, config.video.smoothing = True, 0.05, 5
     return config

@@ -10,8 +10,7 @@ from repjax.methods.nre import Config
 
 
 def get_config() -> Config:
-    config = Config(task="purify")
-    config.network.spatial, config.network.code = False, 32
-    config.pretraining.epochs = config.relational.epochs = 5
+    config = Config(task="purify", input_noise=0.5)
+    config.network.code = 16
     config.relational.far = 0.2
     return config

@@ -1,4 +1,4 @@
-"""NRE's embedding, with the paper's λ of 0.5, 0.2 and 0.3, for 40 epochs at 28×28.
+"""NRE's embedding, with the paper's λ of 0.5, 0.2 and 0.3, at 28×28.
 
     repjax fit --config=nre_mnist --data=mnist.npz --out=run
 

@@ -10,7 +10,7 @@ from repjax.methods.nre import Config
 
 def get_config() -> Config:
     config = Config(task="detect", image_size=300, batch_size=8)
-    config.network.width, config.network.spatial, config.network.code = 16, False, 64
+    config.network.spatial = False
     config.pretraining.epochs, config.relational.epochs = 4, 2
     config.relational.near, config.relational.far = 0.4, 0
     return config

@@ -44,3 +44,16 @@ def test_fit_and_eval_a_classifier(command, tmp_path, name, flags, lowest_accura
     status, output, _ = command("eval", data, f"--model={tmp_path}")
     assert status == 0
     assert json.loads(output)["accuracy"] > lowest_accuracy
+
+
+def test_ucsd_and_its_damaged_frame(command, tmp_path):
+    folder, model = Path(os.environ["REPJAX_DATA"]), f"--model={tmp_path}"
+    data, quick = f"--data={folder}/ucsd_ped1_subset.zip", ["--config.image_size=100", "--max_steps=40"]
+    assert command("fit", "--config=detect_video", data, *quick, f"--out={tmp_path}")[0] == 0
+    status, output, _ = command("eval", data, model)
+    assert status == 0
+    assert json.loads(output)["auroc"] > 0.75
+    assert json.loads(output)["f1_flag_everything"] == pytest.approx(2 * 1476 / (2000 + 1476))
+    status, output, _ = command("score", f"--data={folder}/ucsd_ped1_tiff_sample.zip", model)
+    assert status == 1
+    assert [row.split(",")[0][-7:] for row in output.splitlines()[1:] if not row.split(",")[1]] == ["142.tif"]

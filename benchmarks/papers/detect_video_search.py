@@ -8,21 +8,21 @@ from typing import Any
 
 import numpy as np
 import scipy.ndimage
-from absl import app
+from absl import app, flags
 from sklearn.metrics import roc_auc_score
 
 import repjax
 from benchmarks import tables
 from benchmarks.papers import nre_ucsd
 
+ONLY = flags.DEFINE_multi_string("only", None, "The settings to run. By default, all.")
 LENGTH, EACH_KIND = 12, 24
 SETTINGS: dict[str, dict[str, Any]] = {
     "the preset": {},
+    "codes of 2": {"network.code": 2},
+    "patches of 16": {"video.patch": 16},
     "errors count the same everywhere": {"video.place_floor": None},
-    "motion alone": {"video.appearance_weight": 0},
-    "patches of 32": {"video.patch": 32, "video.stride": 16},
     "no relational phase": {"relational.epochs": 0},
-    "single frames": {"video.motion": False},
 }
 
 # (a clip, the frame to start from, a generator) -> LENGTH frames
@@ -70,8 +70,10 @@ def main(_: list[str]) -> None:
         for event in events
         for clip in [first, second] * (EACH_KIND // 2)
     ]
-    for name, overrides in SETTINGS.items():
-        good, *bad = repjax.fit(train, "detect_video", overrides=overrides).score(unseen).score.reshape(len(events), -1)
+    for name in ONLY.value or SETTINGS:
+        good, *bad = (
+            repjax.fit(train, "detect_video", overrides=SETTINGS[name]).score(unseen).score.reshape(len(events), -1)
+        )
         areas = [roc_auc_score(np.arange(2 * len(good)) >= len(good), np.append(good, each)) for each in bad]
         rows.append([name, *(f"{area:.3f}" for area in areas)])
         print(rows[-1], flush=True)

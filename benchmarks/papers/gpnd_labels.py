@@ -29,7 +29,7 @@ def results(trial: Trial) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
         )
 
     models = {
-        "label-fused GPND": trial.fit(),
+        "label-fused GPND": trial.fit(classifier="hypothesis"),
         "plain GPND, SVM": trial.fit(**{"fusion.enabled": False}),
         "`detect_small`": small(),
         "`detect_small` without fusion, SVM": small(**{"fusion.enabled": False}),

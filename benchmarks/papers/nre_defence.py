@@ -21,6 +21,7 @@ TRAINING, FOR_SUBSTITUTE, WHITE_BOX, WHITE_BOX_STEPS = 50_000, 150, 500, 40
 PURIFIERS: dict[str, dict[str, Any]] = {
     "NRE": {"relational": True},
     "MagNet": {"relational": False},
+    "NRE with a pixel term": {"relational": True, "relational.pixel": 1},
     "NRE, no noise": {"relational": True, "input_noise": 0},
     "MagNet, no noise": {"relational": False, "input_noise": 0},
 }

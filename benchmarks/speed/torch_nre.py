@@ -10,6 +10,11 @@ from torch.nn import functional
 from repjax.methods.nre import Config
 
 
+class _Centre(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return x - (x.mean(1, keepdim=True) - 0.5)
+
+
 class Nre:
     """For grey images, a spatial code and T = 1. It uses channels-last and fused Adam, and has no redundant pass."""
 
@@ -30,7 +35,7 @@ class Nre:
                 *[nn.ZeroPad2d((0, -1, 0, -1))] * odd,
             ]
             size = (size + 1) // 2
-        self.encoder = nn.Sequential(*down, nn.Conv2d(widths[-1], network.code, 1), nn.ReLU(inplace=True))
+        self.encoder = nn.Sequential(*down, nn.Conv2d(widths[-1], network.code, 1), _Centre(), nn.ReLU(inplace=True))
         self.decoder = nn.Sequential(nn.Conv2d(network.code, widths[-1], 1), *up, nn.Sigmoid())
         both = nn.Sequential(self.encoder, self.decoder).to(bank.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.frozen = copy.deepcopy(self.encoder).requires_grad_(False)

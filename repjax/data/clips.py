@@ -60,7 +60,9 @@ def of_video(path: str, label: str, open_file: Callable[[], IO[bytes]], spec: In
     video.check_installed(spec, for_files=True)
     try:
         frames = video.Frames(open_file)
-    except (RepjaxError, OSError) as error:
+    except MemoryError:
+        raise
+    except Exception as error:  # Damaged files make decoders raise all sorts.
         return numbered(path, [Item(path, label, functools.partial(_fail, one_line(error)))])
     return numbered(path, (Item(path, label, functools.partial(frames.read, at)) for at in range(frames.count)))
 

@@ -79,7 +79,9 @@ def _of_table(tree: Tree, member: str) -> Labels:
         raise RepjaxError(
             f"{tree.root}/{member} must be UTF-8 with the columns clip,frame,anomalous, the last 0 or 1 ({error!r})"
         ) from error
-    names = {name for file in tree.members for clip in (file, posixpath.dirname(file)) for name in _names(clip)}
-    if strange := labels.keys() - names:
-        raise RepjaxError(f"{tree.root}/{member} names clips that are not there: {listing(strange, most=3)}")
+    clips = {clip for file in tree.members for clip in (file, posixpath.dirname(file))}
+    counts = collections.Counter(name for clip in clips for name in set(_names(clip)))
+    if unclear := [name for name in labels if counts[name] != 1 and name not in clips]:
+        problem = f"names clips that are not there, or are there twice: {listing(unclear, most=3)}"
+        raise RepjaxError(f"{tree.root}/{member} {problem}; give their paths")
     return dict(labels)

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from repjax.data.items import Item
 
 # For centred codes whose mean squared length is 1.
-LINEAR_C, RBF_C, RBF_GAMMA = 10.0, 10.0, 1.0
+LINEAR_C, RBF_C, RBF_GAMMA = 30.0, 10.0, 1.0
 # Of each class. It bounds a kernel matrix.
 MOST_TO_LEARN = 7000
 _HELD_OUT_SHARE = 0.2
@@ -44,10 +45,9 @@ def accuracies(known: np.ndarray, labels: np.ndarray, new: np.ndarray, truth: np
     known, labels = known[used], labels[used]
     mean, length = known.mean(axis=0), max(np.sqrt(known.var(axis=0).sum()), np.float32(1e-12))
     known, new = (known - mean) / length, (new - mean) / length
-    return {
-        "accuracy": float(np.mean(linear_svm(known, labels, new) == truth)),
-        "rbf_accuracy": float(np.mean(rbf_svm(known, labels, new) == truth)),
-    }
+    with ThreadPoolExecutor() as pool:  # Each solver keeps just one core busy.
+        named = pool.map(lambda svm: svm(known, labels, new), (linear_svm, rbf_svm))
+    return {name: float(np.mean(each == truth)) for name, each in zip(("accuracy", "rbf_accuracy"), named, strict=True)}
 
 
 def linear_svm(known: np.ndarray, labels: np.ndarray, new: np.ndarray) -> np.ndarray:

@@ -42,7 +42,8 @@ class Runner:
         self._pipelines: dict[str, pipeline.Pipeline] = {}
 
     def unable(self, task: str) -> RepjaxError:
-        (command, preset), can = _TASKS[task], " and ".join(_TASKS[each][0] for each in self._outputs)
+        (command, preset), (*others, last) = _TASKS[task], (_TASKS[each][0] for each in self._outputs)
+        can = f"{', '.join(others)} and {last}" if others else last
         return RepjaxError(f"this model can {can}, but not {command}; for that, fit one with --config={preset}")
 
     def open(self, task: str, data: Any, labels: Any = None, part: Part = "test") -> Source:

@@ -109,9 +109,12 @@ def test_labels_from_a_table_or_from_folders(tmp_path):
         "normal",
         "odder",
     ]
-    for table, message in [("clip;frame\na;1", "columns"), ("clip,frame,anomalous\nc,1,1", "not there: c")]:
+    for table, message in [("clip;frame\na;1", "columns"), ("clip,frame,anomalous\nc,1,1", "there twice: c")]:
         with pytest.raises(RepjaxError, match=message):
             labels(table)
+    write_images(tmp_path / "good" / "b", sliding(2, 1, 0, 16))
+    with pytest.raises(RepjaxError, match="there twice: b"):
+        labels("clip,frame,anomalous\nb,1,1")
 
 
 def test_arrays_are_one_clip_or_several():

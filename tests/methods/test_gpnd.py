@@ -17,7 +17,7 @@ from repjax.training.state import initial_variables
 from tests.helpers import blobs, patterns, write_images
 
 PIXELS = {"method": "gpnd", "image_size": 16, "width": 8, "latents": 4, "batch_size": 16, "epochs": 60}
-PIXELS |= {"loss": {"reconstruction": 20}}
+PIXELS |= {"classifier": "hypothesis", "loss": {"reconstruction": 20}}
 NAMES = np.array(["rows", "checks", "columns"])
 
 

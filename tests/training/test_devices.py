@@ -7,18 +7,27 @@ import numpy as np
 import pytest
 
 import repjax
-from repjax import presets
-from repjax.methods import skip_ganomaly
+from repjax import methods, presets
+from repjax.data.examples import Examples
 from repjax.training.protocol import DataShape
-from repjax.training.state import initial_variables
+from repjax.training.state import initial_variables, prepared
 from tests.helpers import TINY, assert_close, blobs, python, step_once
+
+GPND = {"method": "gpnd", "width": 2, "input_noise": 0.1}
+NRE = {"method": "nre", "network": {"width": 2}, "input_noise": 0.1, "search": {"exact_up_to": 0, "clusters": 2}}
 
 
 def save_results(path, run):
-    method = skip_ganomaly.build(presets.resolve(TINY), DataShape((16, 16, 3), 8, 1))
-    images = np.random.default_rng(0).random((8, 16, 16, 3), "f")
-    gradients, variables, metrics = step_once(method.phases[0], initial_variables(method, seed=0), images)
-    results = [gradients, variables["batch_stats"], metrics, repjax.load(run).score(blobs(11, seed=5)).score]
+    images, results = np.random.default_rng(0).random((8, 16, 16, 3), "f"), []
+    for values, index in [(TINY, 0), (GPND, 0), (NRE, 1)]:
+        config = presets.resolve(values)
+        method = methods.find(config.method).build(config, DataShape((16, 16, 3), 8, 2))
+        phase, examples = method.phases[index], Examples(images, np.zeros(8, np.int32))
+        gradients, variables, metrics = step_once(
+            phase, prepared(phase, initial_variables(method, 0), examples, 8), images
+        )
+        results += [gradients, variables.get("batch_stats"), metrics]
+    results.append(repjax.load(run).score(blobs(11, seed=5)).score)
     np.savez(path, **{jax.tree_util.keystr(key): leaf for key, leaf in jax.tree.leaves_with_path(results)})
     print(jax.device_count())
 

@@ -47,7 +47,7 @@ class Config(config.Epochs):
     optimizer: Adam = Adam()
     loss: LossWeights = LossWeights()
     fusion: Fusion = Fusion()
-    classifier: Literal["hypothesis", "svm"] = "hypothesis"
+    classifier: Literal["hypothesis", "svm"] = "svm"
 
     @property
     def hold_back(self) -> config.Calibration:

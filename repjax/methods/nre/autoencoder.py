@@ -42,5 +42,8 @@ class Autoencoder:
     def squash(self, outputs: jax.Array) -> jax.Array:
         return outputs if self._motion else nn.sigmoid(outputs)
 
+    def clip(self, x: jax.Array) -> jax.Array:
+        return x if self._motion else x.clip(0, 1)
+
     def loss(self, x: jax.Array, outputs: jax.Array) -> jax.Array:
         return (losses.squared_error if self._motion else losses.bernoulli_nll)(x, outputs)

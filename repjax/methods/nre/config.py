@@ -11,22 +11,22 @@ from repjax import config
 
 
 class Network(config.Section):
-    width: PositiveInt = 32
+    width: PositiveInt = 16
     levels: int = Field(default=3, ge=1, le=8)
-    code: PositiveInt = 32  # numbers in all, or with `spatial` for each cell of the last map
+    code: int = Field(default=64, ge=2)  # numbers in all, or with `spatial` for each cell of the last map
     spatial: bool = True
 
 
 class Pretraining(config.Section):
-    epochs: PositiveInt = 20
-    learning_rate: PositiveFloat = 2e-3  # falls to 0 along a cosine
+    epochs: PositiveInt = 3
+    learning_rate: PositiveFloat = 2e-3  # at its peak
     task: Literal["plain", "context", "split_brain"] = "plain"
 
 
 class Relational(config.Section):
     """λ₁ is what λ₂ and λ₃ leave of 1."""
 
-    epochs: NonNegativeInt = 20
+    epochs: NonNegativeInt = 1
     learning_rate: PositiveFloat = 1e-4
     near: config.Fraction = 0.2  # λ₂
     far: config.Fraction = 0.3  # λ₃

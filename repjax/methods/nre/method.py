@@ -23,7 +23,7 @@ def build(config: Config, data: DataShape) -> Method:
         return {"autoencoder": Optimizer(optax.adam(rate), ("encoder", "decoder"))}
 
     steps = steps_of(config.pretraining.epochs)
-    rate = optax.cosine_decay_schedule(config.pretraining.learning_rate, steps)
+    rate = optax.warmup_cosine_decay_schedule(0, config.pretraining.learning_rate, steps // 10, steps)
     phases = [Phase("pretraining", steps, functools.partial(training.pretraining_step, model), adam(rate))]
     if config.relational.epochs:
         if data.examples * model.grid.count < 2:

@@ -9,6 +9,8 @@ import jax
 from repjax.methods.nre.config import Network
 from repjax.nn import DownConv, UpConv
 
+# Of a code's units above their mean: it leaves most of them active.
+_LIFT = 0.5
 _down = functools.partial(DownConv, use_bias=True, kernel_init=nn.initializers.he_normal())
 # Its kernel's inputs lie on the last axis, and only a quarter of its taps meet each output.
 _up = functools.partial(UpConv, use_bias=True, kernel_init=nn.initializers.variance_scaling(4, "fan_out", "normal"))
@@ -27,10 +29,9 @@ class Encoder(nn.Module):
     def __call__(self, x: jax.Array) -> jax.Array:
         for level, width in enumerate(_widths(self.network)):
             x = nn.relu(_down(width, name=f"down_{level}")(x))
-        x = x if self.network.spatial else x.reshape(len(x), -1)
-        # A unit that starts below zero for every image would never learn.
-        code = nn.Dense(self.network.code, bias_init=nn.initializers.constant(0.5), name="code")(x)
-        return nn.relu(code).reshape(len(x), -1)
+        x = nn.Dense(self.network.code, name="code")(x if self.network.spatial else x.reshape(len(x), -1))
+        # Uncentred, all units can fall below zero together, and never learn again.
+        return nn.relu(x - x.mean(axis=-1, keepdims=True) + _LIFT).reshape(len(x), -1)
 
 
 class Decoder(nn.Module):

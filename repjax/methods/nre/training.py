@@ -92,5 +92,5 @@ def _draw(model: Autoencoder, batch: Batch, keys: jax.Array) -> tuple[jax.Array,
     places = jax.vmap(lambda key: jax.random.randint(key, (), 0, model.grid.count))(place_keys).reshape(keys.shape[:2])
     noisy = x = model.patches(batch.inputs, places)
     if sigma := model.config.input_noise:
-        noisy += sigma * jax.vmap(lambda key: jax.random.normal(key, x.shape[1:]))(noise_keys)
+        noisy = model.clip(x + sigma * jax.vmap(lambda key: jax.random.normal(key, x.shape[1:]))(noise_keys))
     return x, noisy, (batch.indices[:, None] * model.grid.count + places).ravel(), spare_keys
