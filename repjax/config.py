@@ -80,7 +80,7 @@ class Config(Section):
 
     @property
     def smoothing(self) -> int:
-        """A frame's score is averaged with those of so many frames on each side."""
+        """A frame's score is the median of its own and those of so many frames on each side."""
         return 0
 
     def working_size(self, typical_size: Callable[[], tuple[int, int]]) -> tuple[int, int]:

@@ -21,6 +21,7 @@ from repjax.methods.nre.patches import Grid
 from repjax.tasks import evaluation
 
 DATA = flags.DEFINE_string("data", None, "One scene of UCSD.", required=True)
+ROWS = flags.DEFINE_integer("models", 4, "How many of the models to run.")
 MODELS: dict[str, tuple[str, dict[str, float]]] = {
     "`detect_video`": ("detect_video", {}),
     "`detect_video`, no smoothing": ("detect_video", {"video.smoothing": 0}),
@@ -52,7 +53,7 @@ def simple_detectors(train: list[np.ndarray]) -> Iterator[tuple[str, Callable[[n
 
 def main(_: list[str]) -> None:
     rows, (test, truth) = [], read("test")
-    for name, (preset, overrides) in MODELS.items():
+    for name, (preset, overrides) in list(MODELS.items())[: ROWS.value]:
         start = time.perf_counter()
         model = repjax.fit(DATA.value, preset, overrides=overrides)
         fitted = time.perf_counter()

@@ -1,4 +1,4 @@
-"""Scores averaged over neighbouring frames."""
+"""The median of neighbouring frames' scores. A mean would spread one glitch over them all."""
 
 from collections.abc import Sequence
 
@@ -15,7 +15,7 @@ def within_clips(scores: np.ndarray, items: Sequence[Item], reach: int) -> np.nd
     smoothed = scores.copy()
     for span in clips.spans(items):
         scored = span.start + np.flatnonzero(~np.isnan(scores[span]))
-        frames, totals = np.array([items[at].frame for at in scored]), np.append(0, scores[scored].cumsum(dtype=float))
+        frames, own = np.array([items[at].frame for at in scored]), scores[scored]
         first, last = np.searchsorted(frames, frames - reach), np.searchsorted(frames, frames + reach, side="right")
-        smoothed[scored] = (totals[last] - totals[first]) / (last - first)
+        smoothed[scored] = [np.median(own[start:stop]) for start, stop in zip(first, last, strict=True)]
     return smoothed

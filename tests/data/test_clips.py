@@ -163,5 +163,5 @@ def test_of_a_single_clip_the_end_is_held_back():
 
 
 def test_smoothing_stays_within_a_clip_and_skips_what_is_missing():
-    smoothed = smoothing.within_clips(np.array([1, 3, np.nan, 7, 11, 100, 200]), frames_of([5, 2]), reach=1)
-    np.testing.assert_allclose(smoothed, [2, 2, np.nan, 9, 9, 150, 150])
+    smoothed = smoothing.within_clips(np.array([1, 3, np.nan, 7, 900, 11, 12, 100, 200]), frames_of([7, 2]), reach=1)
+    np.testing.assert_allclose(smoothed, [2, 2, np.nan, 453.5, 11, 12, 11.5, 150, 150])

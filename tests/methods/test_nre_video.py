@@ -9,7 +9,7 @@ import repjax
 from repjax.methods.nre.patches import Grid
 from tests.helpers import sliding, write_images, write_video
 
-QUICK = {"min_steps": 60, "network.width": 4, "batch_size": 4, "video.smoothing": 1}
+QUICK = {"min_steps": 60, "network.width": 4, "batch_size": 4, "video.smoothing": 2}
 
 
 def street(frames, seed, rush=range(0)):
@@ -21,9 +21,11 @@ def street(frames, seed, rush=range(0)):
 
 @pytest.fixture(scope="module")
 def video_run(tmp_path_factory):
-    repjax.fit(
-        [street(20, seed) for seed in range(4)], "detect_video", run := tmp_path_factory.mktemp("run"), overrides=QUICK
-    )
+    """Every good clip has a frame that jumps, which must spoil neither the usual errors nor the threshold."""
+    clips = [street(20, seed) for seed in range(4)]
+    for clip in clips:
+        clip[9] = np.roll(clip[9], 3, axis=0)
+    repjax.fit(clips, "detect_video", run := tmp_path_factory.mktemp("run"), overrides=QUICK)
     return run
 
 

@@ -32,3 +32,14 @@ def test_version_1_of_the_patch_denoiser_scores_as_it_did():
     result = model.score([fabric(28, 42, seed) for seed in range(20, 23)])
     np.testing.assert_allclose(result.score, [0.92451423, 1.2016373, 0.9964959], rtol=5e-3)
     np.testing.assert_allclose(result.p_value, np.array([19, 3, 17]) / 21)
+
+
+def test_version_1_of_gpnd_scores_as_it_did():
+    result = repjax.load(Path(__file__).parent / "version_1_gpnd").score(patterns(1, seed=1)[0])
+    np.testing.assert_allclose(result.score, [62.410927, 73.47075, 58.62194], rtol=5e-3)
+    np.testing.assert_array_equal(result.p_value, [0.45, 0.25, 0.8])
+
+
+def test_version_1_of_nre_embeds_as_it_did():
+    codes = repjax.load(Path(__file__).parent / "version_1_nre").embed(patterns(1, seed=1)[0])
+    np.testing.assert_allclose(codes[:2], [[0.4765, 0.5344, 0.4891], [0.4765, 0.5344, 0.4891]], atol=2e-3)

@@ -7,6 +7,9 @@ from repjax import losses
 from repjax.methods.nre.autoencoder import Autoencoder
 from repjax.training.protocol import Arrays, Sweep, Variables
 
+# A frame this much worse than those around it is a fault of the recording, and would swamp what is usual.
+_GLITCH_FACTOR, _GLITCH_WINDOW = 5, 11
+
 
 def embed(model: Autoencoder, variables: Variables, images: jax.Array) -> Arrays:
     return {"embedding": model.encode(variables["params"]["encoder"], images)}
@@ -28,13 +31,11 @@ def survey_places(model: Autoencoder, floor: float, variables: Variables, sweep:
     """
     import scipy.ndimage  # Slow to import, and a fitted model does not need it.
 
-    total, squares = np.zeros(()), np.zeros(())
-    for outputs in sweep.stream(
-        lambda variables, batch: {"errors": _errors(model, variables, batch.inputs)}, variables
-    ):
-        errors = outputs["errors"].astype(float)
-        total, squares = total + errors.sum(axis=0), squares + np.sum(errors**2, axis=0)
-    total, squares = (scipy.ndimage.gaussian_filter(each, sigma=1, mode="nearest") for each in (total + 1e-12, squares))
+    errors = sweep(lambda variables, batch: {"errors": _errors(model, variables, batch.inputs)}, variables)["errors"]
+    worst = errors.max(axis=(1, 2))
+    errors[worst > _GLITCH_FACTOR * scipy.ndimage.median_filter(worst, _GLITCH_WINDOW)] = 0
+    sums = errors.sum(axis=0, dtype=float) + 1e-12, np.square(errors).sum(axis=0, dtype=float)
+    total, squares = (scipy.ndimage.gaussian_filter(each, sigma=1, mode="nearest") for each in sums)
     return variables | {"usual_error": np.float32(squares / total + floor * squares.sum() / total.sum() + 1e-12)}
 
 
