@@ -9,4 +9,4 @@ from repjax.methods.nre import Config
 
 
 def get_config() -> Config:
-    return Config()
+    return Config(input_noise=0.5)

@@ -18,10 +18,11 @@ from repjax.tasks import codes
 
 AUTOENCODERS: dict[str, dict[str, Any]] = {
     "NRE": {"relational": True},
-    "plain": {"relational": False},
-    "denoising": {"relational": False, "input_noise": 0.5},
-    "context": {"relational": False, "pretraining.task": "context"},
-    "split-brain": {"relational": False, "pretraining.task": "split_brain"},
+    "denoising": {"relational": False},
+    "NRE, no noise": {"relational": True, "input_noise": 0},
+    "plain": {"relational": False, "input_noise": 0},
+    "context": {"relational": False, "input_noise": 0, "pretraining.task": "context"},
+    "split-brain": {"relational": False, "input_noise": 0, "pretraining.task": "split_brain"},
 }
 
 

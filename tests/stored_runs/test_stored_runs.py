@@ -42,4 +42,4 @@ def test_version_1_of_gpnd_scores_as_it_did():
 
 def test_version_1_of_nre_embeds_as_it_did():
     codes = repjax.load(Path(__file__).parent / "version_1_nre").embed(patterns(1, seed=1)[0])
-    np.testing.assert_allclose(codes[:2], [[0.4765, 0.5344, 0.4891], [0.4765, 0.5344, 0.4891]], atol=2e-3)
+    np.testing.assert_allclose(codes[:2], [[0.6928, 0.5626, 0.2446], [0.6441, 0.453, 0.4028]], atol=2e-3)
