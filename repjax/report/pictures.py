@@ -8,6 +8,7 @@ import numpy as np
 import scipy.ndimage
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 from PIL import Image
 
 from repjax.data import images
@@ -59,6 +60,9 @@ def timeline(scores: np.ndarray, truth: np.ndarray | None, threshold: float | No
         axes.axhline(threshold, color="black", linestyle="--", linewidth=1)
     limits = np.maximum([np.nanmin(all_scores), np.nanmax(all_scores), threshold or np.nanmax(all_scores)], 1e-12)
     axes.set(yscale="log", ylim=(limits.min() / 1.2, limits.max() * 1.2))
+    axes.yaxis.set_major_locator(LogLocator(base=2, numticks=5))
+    axes.yaxis.set_major_formatter("{x:.3g}")
+    axes.minorticks_off()
     axes.locator_params(axis="x", integer=True)
     return _svg(figure)
 

@@ -129,7 +129,7 @@ def test_purify_keeps_classes_names_and_sizes(command, fused_run, fused, tmp_pat
 
 @pytest.mark.parametrize("overrides", [{"fusion.enabled": False}, {"classifier": "svm"}], ids=["plain", "fused"])
 def test_the_svm_names_the_class(overrides, tmp_path):
-    fit_two_classes("detect_small", tmp_path, min_steps=100, width=32, batch_size=16, **overrides)
+    fit_two_classes("detect_small", tmp_path, min_steps=300, batch_size=32, **overrides)
     model, (images, labels) = repjax.load(tmp_path), known_and_novel(20, seed=1)
     hypotheses = 1 + overrides.get("fusion.enabled", True)
     assert model.variables["svm"]["weights"].shape == (16 * hypotheses, 2)

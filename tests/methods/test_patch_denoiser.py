@@ -129,7 +129,7 @@ def test_eval_reads_masks(cloth_model, tmp_path, caplog):
 
 def test_a_nan_is_never_normal(cloth_model):
     broken = jax.tree.map(lambda x: x * np.nan, cloth_model.frozen)
-    model = repjax.Model(cloth_model.record, cloth_model.variables, cloth_model.calibration_scores, broken)
+    model = type(cloth_model)(cloth_model.record, **cloth_model.stored() | {"frozen": broken})
     with pytest.raises(repjax.RepjaxError, match="not finite"):
         model.score(fabric(56, 84, 0))
 
