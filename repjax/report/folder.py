@@ -15,10 +15,10 @@ from repjax.tasks.evaluation import Evaluation
 _log = logging.getLogger(__name__)
 
 _SCORES, _PREDICTIONS, _PAGE = "scores.csv", "predictions.csv", "report.html"
-_OUR_OPENINGS = {
-    _SCORES: ",".join(table.DETECTION_COLUMNS).encode(),
-    _PREDICTIONS: f"{','.join(table.CLASSIFICATION_COLUMNS)}\n".encode(),
-    _PAGE: b"<!doctype html><!-- repjax report -->",
+_OUR_FIRST_LINES = {
+    _SCORES: [",".join(table.DETECTION_COLUMNS), ",".join(table.FRAME_COLUMNS)],
+    _PREDICTIONS: [",".join(table.CLASSIFICATION_COLUMNS)],
+    _PAGE: ["<!doctype html><!-- repjax report -->"],
 }
 
 
@@ -30,10 +30,10 @@ def free_folder(out: PathLike | None) -> Path | None:
     if folder.exists() and not folder.is_dir():
         raise RepjaxError(f"{folder} is a file; pass a folder as --out")
     maps.check_free(folder)
-    for name, opening in _OUR_OPENINGS.items():
+    for name, lines in _OUR_FIRST_LINES.items():
         if (folder / name).exists():
             with (folder / name).open("rb") as file:
-                if file.read(len(opening)) not in (opening, b""):
+                if file.readline(100) not in (b"", *(f"{line}\n".encode() for line in lines)):
                     raise RepjaxError(f"{folder / name} was not written by repjax; move it, or pass another --out")
     return folder
 

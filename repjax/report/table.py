@@ -9,6 +9,7 @@ from repjax.tasks.classify import Classification
 from repjax.tasks.detect import Detection
 
 DETECTION_COLUMNS = ("path", "score", "p_value", "verdict", "error")
+FRAME_COLUMNS = (*DETECTION_COLUMNS, "frame")
 CLASSIFICATION_COLUMNS = ("path", "label", "confidence", "error")
 
 
@@ -18,7 +19,7 @@ def of_detection(result: Detection) -> str:
     if not result.items[0].frame:
         return _csv(DETECTION_COLUMNS, rows)
     numbered = ([*row, str(item.frame)] for row, item in zip(rows, result.items, strict=True))
-    return _csv((*DETECTION_COLUMNS, "frame"), numbered)
+    return _csv(FRAME_COLUMNS, numbered)
 
 
 def of_classification(result: Classification) -> str:

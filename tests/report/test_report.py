@@ -56,3 +56,9 @@ def test_only_an_earlier_report_is_replaced(model, tmp_path, name):
     with pytest.raises(RepjaxError, match="not written by repjax"):
         model.score(blobs(1, seed=0), out=tmp_path)
     assert (tmp_path / name).read_text() == "mine"
+
+
+def test_a_table_with_a_users_own_column_is_kept(model, tmp_path):
+    (tmp_path / "scores.csv").write_text("path,score,p_value,verdict,error,notes\n")
+    with pytest.raises(RepjaxError, match="not written by repjax"):
+        model.score(blobs(1, seed=0), out=tmp_path)
