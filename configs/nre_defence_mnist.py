@@ -3,7 +3,7 @@
     repjax fit --config=nre_defence_mnist --data=mnist.npz --out=run
     repjax purify --model=run --data=suspect/ --out=purified
 
-It does not stop an attacker who knows it. The time and the results are in docs/nre.md.
+It does not stop an attacker who knows it. The results are in docs/nre.md.
 """
 
 from repjax.methods.nre import Config

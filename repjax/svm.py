@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from repjax.data.folds import place_in_class
 from repjax.data.rows import Rows
 
 # A Gram matrix of this many takes 1.2 GB. More vectors are dealt into shards, whose SVMs are averaged.
@@ -78,14 +79,10 @@ def _sharpness(products: np.ndarray, labels: np.ndarray, classes: int, c: float)
     from scipy.optimize import minimize_scalar  # Slow to import, and a fitted model does not need it.
     from scipy.special import log_softmax
 
-    counts, by_class = np.bincount(labels, minlength=classes), np.argsort(labels, kind="stable")
-    present, margins, truth = counts > 0, [], np.empty(0, int)
+    present, margins, truth = np.bincount(labels, minlength=classes) > 0, [], np.empty(0, int)
     # Neighbours in a folder are often near-duplicates, so a fold is a run of each class. A lone example stays in.
-    places = np.empty(len(labels))
-    places[by_class] = (np.arange(len(labels)) - (counts.cumsum() - counts)[labels[by_class]]) / counts[
-        labels[by_class]
-    ]
-    folds = np.where(counts[labels] > 1, (places * _FOLDS).astype(int), -1)
+    place, size = place_in_class(labels)
+    folds = np.where(size > 1, (place / size * _FOLDS).astype(int), -1)
     for fold in np.unique(folds[folds >= 0]):
         held, kept = folds == fold, folds != fold
         dual, intercepts = solve(products[np.ix_(kept, kept)], labels[kept], classes, c)

@@ -37,3 +37,9 @@ def deal(group: np.ndarray, folds: int, seed: int) -> np.ndarray:
         fold_of_group[each] = smallest = filled.argmin()
         filled[smallest] += sizes[each]
     return fold_of_group[group]
+
+
+def place_in_class(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """How many of its class come before each example, and the size of that class."""
+    _, classes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    return np.argsort(np.argsort(classes, kind="stable")) - (sizes.cumsum() - sizes)[classes], sizes[classes]

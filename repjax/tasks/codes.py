@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from repjax.data.folds import place_in_class
 from repjax.data.items import Item
 
 # For centred codes whose mean squared length is 1.
@@ -26,12 +27,6 @@ class Result(NamedTuple):
 class Measured(NamedTuple):
     result: Result
     metrics: dict[str, float | None]
-
-
-def place_in_class(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """How many of its class come before each example, and the size of that class."""
-    _, classes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
-    return np.argsort(np.argsort(classes, kind="stable")) - (sizes.cumsum() - sizes)[classes], sizes[classes]
 
 
 def held_out(labels: np.ndarray) -> np.ndarray:
