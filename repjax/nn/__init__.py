@@ -1,6 +1,6 @@
 """Flax linen layers."""
 
 from repjax.nn.conv import Conv, DownConv, UpConv
-from repjax.nn.norm import batch_norm
+from repjax.nn.norm import BatchNorm
 
-__all__ = ["Conv", "DownConv", "UpConv", "batch_norm"]
+__all__ = ["BatchNorm", "Conv", "DownConv", "UpConv"]

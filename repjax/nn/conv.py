@@ -13,10 +13,13 @@ import jax
 import jax.numpy as jnp
 
 from repjax.nn import cpu_conv, winograd
+from repjax.nn.pixels import finished, pick
 
 Convolution = Callable[[jax.Array, jax.Array], jax.Array]
 
 _LAYOUT = ("NHWC", "HWIO", "NHWC")
+# The table of a larger map's patches would be slow to compile.
+_MOST_PICKED_PIXELS = 96**2
 
 
 def _native(x: jax.Array, kernel: jax.Array) -> jax.Array:
@@ -53,14 +56,26 @@ def _by_patches(x: jax.Array, kernel: jax.Array, stride: int) -> jax.Array:
     return jnp.concatenate(patches, axis=3) @ kernel.reshape(-1, kernel.shape[3])
 
 
+def _by_picking(x: jax.Array, kernel: jax.Array) -> jax.Array:
+    """3×3, for a thin map: one product with all patches."""
+    batch, height, width, channels = x.shape
+    table = winograd.windows(height, width, stride=1).reshape(1, -1)
+    # Or else whatever makes `x` would run again for each of the nine taps.
+    patches = pick(finished(x).reshape(batch, -1, channels), table)
+    return (patches.reshape(-1, 9 * channels) @ kernel.reshape(9 * channels, -1)).reshape(batch, height, width, -1)
+
+
 @functools.partial(jax.jit, static_argnames="stride")
 def centred_conv(x: jax.Array, kernel: jax.Array, stride: int) -> jax.Array:
     if kernel.shape[:2] == (1, 1):
         return x[:, ::stride, ::stride] @ kernel[0, 0]
     if max(x.shape[1:3]) < len(kernel):
         return _by_patches(x, kernel, stride)
-    if kernel.shape[:2] == (3, 3) and stride == 1 and winograd.pays(x):
-        return jax.lax.platform_dependent(x, kernel, cpu=winograd.convolve_3x3, default=_centred)
+    if kernel.shape[:2] == (3, 3) and stride == 1:
+        if winograd.pays(x):
+            return jax.lax.platform_dependent(x, kernel, cpu=winograd.convolve_3x3, default=_centred)
+        if x.shape[1] * x.shape[2] <= _MOST_PICKED_PIXELS:
+            return jax.lax.platform_dependent(x, kernel, cpu=_by_picking, default=_centred)
     return _centred(x, kernel, stride)
 
 
@@ -110,10 +125,11 @@ class Conv(nn.Module):
     features: int
     size: int = 3
     stride: int = 1
+    use_bias: bool = True
 
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
         chex.assert_rank(x, 4)
         kernel = self.param("kernel", nn.initializers.he_normal(), (self.size, self.size, x.shape[3], self.features))
-        bias = self.param("bias", nn.initializers.zeros, (self.features,))
-        return centred_conv(*nn.dtypes.promote_dtype(x, kernel), self.stride) + bias
+        y = centred_conv(*nn.dtypes.promote_dtype(x, kernel), self.stride)
+        return y + self.param("bias", nn.initializers.zeros, (self.features,)) if self.use_bias else y

@@ -17,7 +17,7 @@ def pick(x: jax.Array, table: np.ndarray) -> jax.Array:
     images = np.arange(batch, dtype=np.int32)[:, None]
 
     def gather(x: jax.Array) -> jax.Array:
-        return _rows(x, jnp.add(table[:, None], images * pixels), table[:, None] >= 0)
+        return finished(_rows(x, jnp.add(table[:, None], images * pixels), table[:, None] >= 0))
 
     def adjoint(picked: jax.Array) -> jax.Array:
         def share(slots: np.ndarray) -> jax.Array:
@@ -27,6 +27,18 @@ def pick(x: jax.Array, table: np.ndarray) -> jax.Array:
         return functools.reduce(jnp.add, map(share, _slots_of_each_pixel(table, pixels)))
 
     return _linear(gather, adjoint)(x)
+
+
+def unflattened(x: jax.Array, shape: tuple[int, ...]) -> jax.Array:
+    """`x.reshape(shape)`, with a faster gradient."""
+    flat = x.shape
+    return _linear(lambda x: x.reshape(shape), lambda y: finished(y).reshape(flat))(x)
+
+
+def finished(x: jax.Array) -> jax.Array:
+    """`x`, computed once and in its own shape. Fused with a later flattening, XLA:CPU's loops take twice as long."""
+    # Nothing fuses through a scatter, and this one changes nothing.
+    return x.at[(np.zeros(2, np.int32),) * x.ndim].add(0)
 
 
 def _rows(x: jax.Array, indices: jax.Array, present: np.ndarray) -> jax.Array:

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from repjax.nn.pixels import pick
+from repjax.nn.pixels import pick, unflattened
 
 _TILE = 4
 # Where F(4, 3) evaluates its polynomials, besides infinity.
@@ -34,14 +34,14 @@ def windows(height: int, width: int, stride: int) -> np.ndarray:
 def untiled(y: jax.Array, batch: int, rows: int, columns: int) -> jax.Array:
     """One row per position within a tile -> NHWC."""
     tile = math.isqrt(len(y))
-    y = y.reshape(tile, tile, batch, rows, columns, -1).transpose(2, 3, 0, 4, 1, 5)
+    y = unflattened(y, (tile, tile, batch, rows, columns, -1)).transpose(2, 3, 0, 4, 1, 5)
     return y.reshape(batch, rows * tile, columns * tile, -1)
 
 
 def pays(x: jax.Array) -> bool:
     """On thin maps the transforms cost more than they save, and on few pixels the kernel's does."""
     batch, height, width, channels = x.shape
-    return channels >= 128 and batch * height * width >= 0.75 * channels and x.dtype.itemsize >= 4
+    return channels >= 16 and batch * height * width >= 0.75 * channels and x.dtype.itemsize >= 4
 
 
 def convolve_3x3(x: jax.Array, kernel: jax.Array) -> jax.Array:

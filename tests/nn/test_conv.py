@@ -96,8 +96,15 @@ def test_bfloat16_stays_bfloat16_and_accurate():
 
 @pytest.mark.parametrize(
     ("shape", "size", "stride"),
-    [((2, 1, 2, 5), 3, 1), ((2, 2, 2, 5), 3, 2), ((1, 6, 5, 3), 7, 2), ((2, 5, 6, 4), 1, 2), ((2, 9, 7, 128), 3, 1)],
-    ids=["tiny", "tiny with stride", "stem", "pointwise", "winograd"],
+    [
+        ((2, 1, 2, 5), 3, 1),
+        ((2, 2, 2, 5), 3, 2),
+        ((1, 6, 5, 3), 7, 2),
+        ((2, 5, 6, 4), 1, 2),
+        ((2, 9, 7, 16), 3, 1),
+        ((2, 6, 5, 3), 3, 1),
+    ],
+    ids=["tiny", "tiny with stride", "stem", "pointwise", "winograd", "thin"],
 )
 def test_conv_matches_the_stock_layer_in_values_and_gradients(shape, size, stride):
     x = np.random.default_rng(0).standard_normal(shape, "f")

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 
 import flax.linen as nn
 import jax
-import jax.numpy as jnp
 
-from repjax.nn import DownConv, UpConv, batch_norm
+from repjax.nn import BatchNorm, DownConv, UpConv
 
 _SLOPE = 0.2
 _NORMAL = nn.initializers.normal(0.02)
@@ -29,8 +28,7 @@ class Down(nn.Module):
         for level, width in enumerate(self.widths):
             x = DownConv(width, use_bias=not level, name=f"down_{level}")(x)
             if level:
-                norm = batch_norm(train=train, axis_name=self.axis_name, name=f"norm_{level}")
-                x = jnp.concatenate([norm(batch) for batch in jnp.split(x, math.prod(leading[:-1]))])
+                x = BatchNorm(train, self.axis_name, groups=math.prod(leading[:-1]), name=f"norm_{level}")(x)
             x = nn.leaky_relu(x, _SLOPE)
         return nn.Dense(self.outputs, kernel_init=_NORMAL, name="out")(x.reshape(len(x), -1)).reshape(*leading, -1)
 
@@ -49,7 +47,7 @@ class Up(nn.Module):
         x = nn.Dense(math.prod(sizes[0]) * self.widths[0], use_bias=False, kernel_init=_NORMAL, name="in")(z)
         x = x.reshape(len(z), *sizes[0], -1)
         for level, width in enumerate([*self.widths[1:], self.shape[2]], 1):
-            x = nn.relu(batch_norm(train=train, axis_name=self.axis_name, name=f"norm_{level}")(x))
+            x = nn.relu(BatchNorm(train=train, axis_name=self.axis_name, name=f"norm_{level}")(x))
             x = UpConv(width, use_bias=level == levels, name=f"up_{level}")(x, sizes[level])
         return x
 

@@ -5,7 +5,7 @@ import jax
 import jax.numpy as jnp
 
 from repjax.methods.skip_ganomaly.config import Config
-from repjax.nn import DownConv, UpConv, batch_norm
+from repjax.nn import BatchNorm, DownConv, UpConv
 from repjax.nn.named import Networks
 
 _SLOPE = 0.2
@@ -29,12 +29,12 @@ class Generator(nn.Module):
             skips.append(x)
             x = DownConv(widths[level], name=f"down_{level}")(nn.leaky_relu(x, _SLOPE))
             if level < len(widths) - 1:
-                x = batch_norm(train=train, axis_name=self.axis_name, name=f"down_norm_{level}")(x)
+                x = BatchNorm(train=train, axis_name=self.axis_name, name=f"down_norm_{level}")(x)
         x = nn.relu(x)
         for level in reversed(range(1, len(widths))):
             skip = skips.pop()
             x = UpConv(widths[level - 1], name=f"up_{level}")(x, skip.shape[1:3])
-            x = batch_norm(train=train, axis_name=self.axis_name, name=f"up_norm_{level}")(x)
+            x = BatchNorm(train=train, axis_name=self.axis_name, name=f"up_norm_{level}")(x)
             # Rectifying before joining leaves one joined map for the backward pass to keep, not two.
             x = jnp.concatenate([nn.relu(skip), nn.relu(x)], axis=-1)
         return nn.tanh(UpConv(images.shape[3], use_bias=True, name="up_0")(x, images.shape[1:3]))
@@ -53,7 +53,7 @@ class Discriminator(nn.Module):
         for level, width in enumerate(_widths(self.width, images, smallest_map=4)):
             x = DownConv(width, name=f"down_{level}")(x)
             if level:
-                x = batch_norm(train=train, axis_name=self.axis_name, name=f"down_norm_{level}")(x)
+                x = BatchNorm(train=train, axis_name=self.axis_name, name=f"down_norm_{level}")(x)
             x = nn.leaky_relu(x, _SLOPE)
         normal = nn.initializers.normal(0.02)
         features = nn.Dense(self.features, use_bias=False, kernel_init=normal, name="features")(x.reshape(len(x), -1))
