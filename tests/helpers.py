@@ -125,7 +125,7 @@ def python_blocks(page):
     return "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL))
 
 
-def step_once(phase, variables, images):
+def step_once(phase, variables, images, labels=None):
     """One real pmapped step, whose optimisers only keep their gradients: (gradients, variables, metrics)."""
     keep = optax.GradientTransformation(
         optax.tree.zeros_like, lambda gradients, *_: (optax.tree.zeros_like(gradients), gradients)
@@ -133,7 +133,7 @@ def step_once(phase, variables, images):
     optimizers = {name: Optimizer(keep, optimizer.networks) for name, optimizer in phase.optimizers.items()}
     phase = dataclasses.replace(phase, optimizers=optimizers)
     indices = np.arange(len(images), dtype=np.int32)
-    batch = parallel.shard(Batch(images, 0 * indices, indices))
+    batch = parallel.shard(Batch(images, 0 * indices if labels is None else labels, indices))
     state, metrics = parallel.compile_step(phase)(initial_state(phase, variables, (0, 0)), batch)
     gradients = {name: values for kept in state.optimizer_states.values() for name, values in kept.items()}
     return jax.device_get((gradients, state.variables, metrics))

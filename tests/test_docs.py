@@ -21,6 +21,11 @@ def test_the_losses_train_someone_elses_model(tmp_path):
     assert np.isfinite(page["vectors"]).all()
 
 
+def test_fe_ar_regularises_someone_elses_classifier(tmp_path):
+    page = run_page("docs/fe-ar.md", tmp_path)
+    assert page["accuracy"] > 0.9
+
+
 def test_the_api_page(tmp_path, data, monkeypatch):
     for part, name in [("train/good", "good"), ("test/spot", "today"), ("test", "labelled")]:
         shutil.copytree(data / part, tmp_path / name)

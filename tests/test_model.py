@@ -63,7 +63,9 @@ def test_too_few_images_give_scores_but_no_verdicts(data, caplog):
 
 @pytest.mark.parametrize("preset", presets.summaries())
 def test_example_step_trains_and_compiles_once(preset, caplog):
-    step, state, batch = repjax.example_step(preset, {"batch_size": 4})
+    # VGG's own classifier has 120 million weights.
+    smaller = {"augmentation.crop": 32} if preset == "fe_ar_cub" else {}
+    step, state, batch = repjax.example_step(preset, {"batch_size": 4} | smaller)
     before = jax.tree.map(np.array, state.variables["params"])
     with jax.log_compiles():
         for _ in range(3):

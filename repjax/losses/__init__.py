@@ -4,7 +4,7 @@ Inputs of lower precision are widened, so every loss is computed and returned in
 """
 
 from repjax.losses.adversarial import discriminator_loss, generator_loss
-from repjax.losses.categorical import cross_entropy, js_divergence, kl_divergence, total_variation
+from repjax.losses.categorical import cross_entropy, fe_ar_loss, js_divergence, kl_divergence, total_variation
 from repjax.losses.fisher import fisher_vector
 from repjax.losses.gaussian import gaussian_kl, gaussian_nll
 from repjax.losses.neighbourhood import cosine_similarity, nre_loss
@@ -16,6 +16,7 @@ __all__ = [
     "cosine_similarity",
     "cross_entropy",
     "discriminator_loss",
+    "fe_ar_loss",
     "fisher_vector",
     "gaussian_kl",
     "gaussian_nll",

@@ -1,5 +1,6 @@
 """Losses on the softmax of `[B, K]` logits, in nats. Each returns `[B]`."""
 
+import functools
 import math
 
 import chex
@@ -26,12 +27,16 @@ def _kl(log_p: jax.Array, log_q: jax.Array) -> jax.Array:
 
 
 @jax.jit
-def cross_entropy(logits: jax.Array, labels: jax.Array) -> jax.Array:
-    """−log p[label], for `[B]` integer labels. A label outside 0..K−1 gives NaN."""
+def cross_entropy(logits: jax.Array, labels: jax.Array, *, smoothing: float = 0.0) -> jax.Array:
+    """−log p[label], for `[B]` integer labels. A label outside 0..K−1 gives NaN.
+
+    `smoothing` spreads that share of the target evenly over all classes.
+    """
     chex.assert_shape(labels, logits.shape[:-1])
     chex.assert_equal(jnp.issubdtype(labels.dtype, jnp.integer), True, custom_message="labels must be integers")
-    picked = jnp.take_along_axis(_log_softmax(logits), labels[..., None], axis=-1, mode="fill")[..., 0]
-    return jnp.where(labels < 0, jnp.nan, -picked)
+    log_p = _log_softmax(logits)
+    picked = jnp.take_along_axis(log_p, labels[..., None], axis=-1, mode="fill")[..., 0]
+    return jnp.where(labels < 0, jnp.nan, -(1 - smoothing) * picked - smoothing * log_p.mean(axis=-1))
 
 
 @jax.jit
@@ -53,3 +58,30 @@ def js_divergence(logits1: jax.Array, logits2: jax.Array) -> jax.Array:
     log_p1, log_p2 = _log_probabilities(logits1, logits2)
     log_m = jnp.logaddexp(log_p1, log_p2) - math.log(2)
     return 0.5 * (_kl(log_p1, log_m) + _kl(log_p2, log_m))
+
+
+DISTANCES = {"tv": total_variation, "kl": kl_divergence, "js": js_divergence}
+
+
+@functools.partial(jax.jit, static_argnames="distance")
+def fe_ar_loss(
+    logits1: jax.Array,
+    logits2: jax.Array,
+    labels: jax.Array,
+    weight: float,
+    *,
+    distance: str = "js",
+    smoothing: float = 0.0,
+) -> jax.Array:
+    """The mean cross-entropy under two dropout masks + `weight` · d(p₁, p₂) (Zhang and He, 2021, eq. 6 and 7).
+
+    The classifier takes a negative weight, and the feature generator a positive one. `distance` is "tv", "kl" or "js".
+    KL can be raised without end at no cost in cross-entropy, so a negative weight rewards it only up to log K.
+    """
+    if distance not in DISTANCES:
+        raise ValueError(f"distance must be one of {', '.join(DISTANCES)}, not {distance!r}")
+    discrepancy = DISTANCES[distance](logits1, logits2)
+    if distance == "kl":
+        discrepancy = jnp.minimum(discrepancy, jnp.where(weight < 0, math.log(logits1.shape[-1]), jnp.inf))
+    first, second = (cross_entropy(logits, labels, smoothing=smoothing) for logits in (logits1, logits2))
+    return (first + second) / 2 + weight * discrepancy

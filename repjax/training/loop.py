@@ -43,7 +43,7 @@ def train(job: Job) -> Variables:
     """Continues from the checkpoint in `job.folder`, if any, to the result that an unbroken run would reach."""
     parallel.check_batch_size(job.batch_size)
     saved = _load(job)
-    variables = saved["variables"] if saved else initial_variables(job.method, job.seed)
+    variables = saved["variables"] if saved else job.method.load_pretrained(initial_variables(job.method, job.seed))
     for index in range(len(saved["steps"]) - 1 if saved else 0, len(job.lengths)):
         phase = job.method.phases[index]
         if not saved:

@@ -87,6 +87,8 @@ class Method:
     # The "score" of training examples as if they were unseen. A detector that can give it need hold none back.
     held_out: Callable[[Variables, Batch], Arrays] | None = None
     sampler: Sampler | None = None
+    # From what `init` gave to the variables that training starts from. Timing a step does without.
+    load_pretrained: Callable[[Variables], Variables] = lambda variables: variables
 
 
 class Frozen(NamedTuple):

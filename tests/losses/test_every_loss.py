@@ -42,6 +42,11 @@ def kl(a, b):
     return special.softmax(a) @ (special.log_softmax(a) - special.log_softmax(b))
 
 
+def fe_ar(a, b):
+    target = 0.9 * np.eye(5)[LABEL] + 0.1 / 5
+    return -target @ (special.log_softmax(a) + special.log_softmax(b)) / 2 + 0.5 * kl(a, b)
+
+
 # name: (the shape of each argument for one example, the formula for one example)
 CASES = {
     "discriminator_loss": ([(), ()], lambda real, fake: -special.log_expit(real) - special.log_expit(-fake)),
@@ -63,11 +68,15 @@ CASES = {
     "total_variation": ([(5,)] * 2, lambda a, b: distance.cityblock(special.softmax(a), special.softmax(b)) / 2),
     "kl_divergence": ([(5,)] * 2, kl),
     "js_divergence": ([(5,)] * 2, lambda a, b: distance.jensenshannon(special.softmax(a), special.softmax(b)) ** 2),
+    "fe_ar_loss": ([(5,)] * 2, fe_ar),
     "fisher_vector": ([(4, 3), (4, 5)], fisher_closed_form),
 }
 WITH_FIXED_ARGUMENTS = {
     "nre_loss": lambda *codes: losses.nre_loss(*codes, LAMBDAS),
     "cross_entropy": lambda logits: losses.cross_entropy(logits, jnp.full(logits.shape[:-1], LABEL)),
+    "fe_ar_loss": lambda a, b: losses.fe_ar_loss(
+        a, b, jnp.full(a.shape[:-1], LABEL), 0.5, distance="kl", smoothing=0.1
+    ),
     "fisher_vector": lambda z, x: losses.fisher_vector(decode, DECODER, z, x, LOG_VARIANCE),
 }
 every_loss = pytest.mark.parametrize("name", CASES)
