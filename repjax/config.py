@@ -58,6 +58,7 @@ class Config(Section):
     task: str
     image_size: int = Field(default=32, ge=8)
     channels: Channels = None
+    bits: int | None = Field(default=None, ge=8, le=16)  # that count in a 16-bit image; None: as the data suggests
     batch_size: PositiveInt = 64
 
     @property

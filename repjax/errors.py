@@ -15,7 +15,8 @@ def listing(names: Iterable[str], most: int = 12) -> str:
 
 
 def one_line(error: Exception) -> str:
-    return " ".join(str(error).split()) or type(error).__name__
+    # A file name that is not valid UTF-8 gets escapes.
+    return " ".join(str(error).split()).encode(errors="backslashreplace").decode() or type(error).__name__
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> RepjaxError:

@@ -1,5 +1,6 @@
 """From data and a config to a model."""
 
+import contextlib
 import logging
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,9 +9,9 @@ from typing import Any
 import jax
 import numpy as np
 
-from repjax import methods, presets, runs
+from repjax import hosts, methods, presets, runs
 from repjax.config import Config
-from repjax.data import classes, examples, reading
+from repjax.data import classes, loading, reading
 from repjax.data.classes import Classes
 from repjax.data.items import Source
 from repjax.data.sources import open_source
@@ -43,7 +44,7 @@ def fit(
     """Learns the preset's task: what normal images look like, how to tell classes apart, or codes without labels.
 
     Args:
-        data: an image, a video, a folder, a .zip, .npy or .npz file, an array, or a list of images.
+        data: an image, a video, a folder, a .zip, .npy or .npz file, tfds:NAME, an array, or a list of images.
         config: a preset's name, a .py file with `get_config()`, or a config.
         out: the run folder. The same call resumes it. None keeps the model in memory only.
         seed: fixes the weights, the order of the data, the noise and which images are held back.
@@ -60,7 +61,7 @@ def fit(
         raise RepjaxError(f"--seed must lie between 0 and {2**32 - 1}, not {seed}")
     folder = None if out is None else Path(out).expanduser()
     if folder:
-        runs.check_free(folder, config=resolved.model_dump(), seed=seed)
+        hosts.from_leader(lambda: runs.check_free(folder, config=resolved.model_dump(), seed=seed))
     source = open_source(data, "train", labels, resolved.input_spec)
     if resolved.task == "detect":
         learnt = sorted(classes.normal_for_training(source, normal, anomalous))
@@ -80,13 +81,15 @@ def fit(
         classes=learnt,
         image_shape=loaded.image_shape,
         training_images=len(training),
+        bits=loaded.bits,
         data=loaded.fingerprint,
     )
     method = build_method(record)
     job = loop.Job(method, training, resolved.batch_size, seed, max_steps, folder, resolved.prediction_batch_size)
     if not folder:
         return _train(job, record, frozen, loaded, held_back)
-    with runs.claim(folder, record):
+    with contextlib.ExitStack() as claimed:
+        hosts.from_leader(lambda: claimed.enter_context(runs.claim(folder, record)))
         steps, finished_steps = sum(job.lengths), checkpoints.newest(runs.model_folder(folder))
         if finished_steps == steps:
             _log.info("%s is already finished", folder)
@@ -98,18 +101,17 @@ def fit(
         return model
 
 
-def _read(source: Source, learnt: list[str], config: Config) -> tuple[examples.Loaded, Variables | None]:
+def _read(source: Source, learnt: list[str], config: Config) -> tuple[loading.Loaded, Variables | None]:
     """The examples of these classes, and the weights of the frozen network that they have passed through."""
     spec, items = config.input_spec, [item for item in source.items if item.label in learnt]
     if len(items) < len(source.items):
         _log.info("using %d of %d %ss: %s", len(items), len(source.items), spec.noun, listing(learnt))
     spec = spec._replace(size=config.working_size(lambda: reading.typical_size(items)))
-    weights = None
-    describe: examples.Describe = iter
+    weights = describe = None
     if network := methods.frozen(config):
         weights = network.load()
         describe = Predictor(network.describe, weights, network.batch_size).each
-    loaded = examples.load(items, learnt, spec, describe)
+    loaded = loading.load(items, learnt, spec, describe, config.bits)
     if config.task == "classify":
         counts, names = np.bincount(loaded.examples.labels, minlength=len(learnt)), np.array(learnt)
         if not counts.all():
@@ -120,18 +122,19 @@ def _read(source: Source, learnt: list[str], config: Config) -> tuple[examples.L
 
 
 def _train(
-    job: loop.Job, record: runs.Record, frozen: Variables | None, loaded: examples.Loaded, held_back: np.ndarray
+    job: loop.Job, record: runs.Record, frozen: Variables | None, loaded: loading.Loaded, held_back: np.ndarray
 ) -> Model:
-    devices = f"{jax.local_device_count()} × {jax.local_devices()[0].device_kind}"
     kept = f"; {len(held_back)} more are held back" * bool(len(held_back))
-    _log.info("training on %d examples of %d×%d with %s%s", len(job.examples), *record.image_shape[:2], devices, kept)
+    _log.info("training on %d examples of %d×%d%s", len(job.examples), *record.image_shape[:2], kept)
+    devices = jax.device_count(), jax.devices()[0].device_kind, jax.process_count()
+    _log.info("devices: %d × %s in %d process(es); global batch: %d", *devices, job.batch_size)
     model = create(record, variables=loop.train(job), frozen=frozen)
     if isinstance(model, Detector):
         _calibrate(model, job, loaded, held_back)
     return model
 
 
-def _calibrate(model: Detector, job: loop.Job, loaded: examples.Loaded, held_back: np.ndarray) -> None:
+def _calibrate(model: Detector, job: loop.Job, loaded: loading.Loaded, held_back: np.ndarray) -> None:
     def detect(variables: Variables, batch: Batch) -> Arrays:
         outputs = job.method.outputs["detect"](variables, batch.inputs)
         return {"score": outputs["score"], "peak": outputs["heatmap"].max(axis=(1, 2))}

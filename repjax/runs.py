@@ -10,7 +10,7 @@ import pydantic
 
 from repjax import presets
 from repjax.errors import RepjaxError
-from repjax.files import write_whole
+from repjax.files import is_leftover, write_whole
 
 FORMAT_VERSION = 1
 STRANGEST = "strangest.csv"
@@ -27,6 +27,7 @@ class Record(pydantic.BaseModel):
     classes: list[str]  # those trained on, in the order of their labels
     image_shape: tuple[int, int, int]
     training_images: int
+    bits: int = 16  # that count in a 16-bit image
     data: str  # a fingerprint of the decoded images
 
 
@@ -54,7 +55,9 @@ def read_record(run: Path) -> Record:
 def check_free(run: Path, **settings: Any) -> None:
     """Refuses a folder that holds anything but a run with these fields of `Record`."""
     if not (run / _RECORD).is_file():
-        if run.exists() and (not run.is_dir() or any(entry.name != _LOCK for entry in run.iterdir())):
+        if run.exists() and (
+            not run.is_dir() or any(entry.name != _LOCK and not is_leftover(entry) for entry in run.iterdir())
+        ):
             raise RepjaxError(f"{run} exists and is not a run; pass a new or empty folder as --out")
         return
     record = read_record(run)

@@ -115,7 +115,12 @@ def random_dinov2(folder):
 def python(*arguments, cwd=ROOT, **environment):
     """The standard output of a fresh interpreter, which must succeed."""
     result = subprocess.run(
-        [sys.executable, *map(str, arguments)], cwd=cwd, env=os.environ | environment, capture_output=True, text=True
+        [sys.executable, *map(str, arguments)],
+        cwd=cwd,
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+        timeout=600,
     )
     assert result.returncode == 0, result.stderr
     return result.stdout

@@ -31,9 +31,9 @@ _MEAN, _DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.
 
 def batches(part: Part) -> Iterator[torch.Tensor]:
     items, waiting = open_source(DATA.value, part).items, []
-    for count, pixels in enumerate(reading.read(items, InputSpec(256), part), 1):
-        assert not isinstance(pixels, str), pixels
-        waiting.append((examples.as_floats(images.with_channels(pixels, 3)) - _MEAN) / _DEVIATION)
+    for count, found in enumerate(reading.read(items, InputSpec(256), part), 1):
+        assert not isinstance(found, str), found
+        waiting.append((examples.as_floats(images.with_channels(found.pixels, 3)) - _MEAN) / _DEVIATION)
         if len(waiting) == _BATCH_SIZE or count == len(items):
             yield torch.from_numpy(np.stack(waiting)).permute(0, 3, 1, 2)
             waiting = []

@@ -10,7 +10,7 @@ from absl import flags
 import repjax
 from repjax import losses
 from repjax.config import InputSpec
-from repjax.data import examples, images
+from repjax.data import examples, images, loading
 from repjax.data.sources import open_source
 from repjax.methods.skip_ganomaly import Config, scoring
 from repjax.training.prediction import Predictor
@@ -36,7 +36,7 @@ def load() -> Data:
     train_source, test_source = open_source(DATA.value, "train"), open_source(DATA.value, "test")
     classes = sorted(train_source.classes)
     train, test = (
-        examples.load(source.items, classes, InputSpec(32, 3)).examples for source in (train_source, test_source)
+        loading.load(source.items, classes, InputSpec(32, 3)).examples for source in (train_source, test_source)
     )
     is_validation = np.zeros(len(train), bool)
     for label in range(len(classes)):

@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 
 from benchmarks import tables
 from repjax import losses, presets
-from repjax.data import examples
+from repjax.data import examples, loading
 from repjax.data.folds import place_in_class
 from repjax.data.sources import open_source
 from repjax.methods import fe_ar
@@ -58,8 +58,8 @@ def load() -> tuple[examples.Examples, examples.Examples, DataShape]:
     source, spec = open_source(DATA.value, "train"), config({}).input_spec
     classes = sorted(source.classes)
     place, size = place_in_class(np.array([item.label for item in source.items]))
-    train = examples.load(list(itertools.compress(source.items, place < SHARE.value * size)), classes, spec)
-    test = examples.load(open_source(DATA.value, "test").items, classes, spec._replace(channels=train.image_shape[2]))
+    train = loading.load(list(itertools.compress(source.items, place < SHARE.value * size)), classes, spec)
+    test = loading.load(open_source(DATA.value, "test").items, classes, spec._replace(channels=train.image_shape[2]))
     return train.examples, test.examples, DataShape(train.image_shape, len(train.examples), len(classes))
 
 

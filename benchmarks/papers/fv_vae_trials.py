@@ -9,7 +9,7 @@ from absl import flags
 
 from repjax import methods, presets, svm
 from repjax.config import Config
-from repjax.data import examples
+from repjax.data import loading
 from repjax.data.examples import Examples
 from repjax.data.items import Part
 from repjax.data.sources import open_source
@@ -61,7 +61,7 @@ def load() -> Trials:
     parts: tuple[Part, Part] = ("train", "test")
     sources = [open_source(DATA.value, part, spec=spec) for part in parts]
     classes = sorted(sources[0].classes)
-    train, test = (examples.load(source.items, classes, spec, describe) for source in sources)
+    train, test = (loading.load(source.items, classes, spec, describe) for source in sources)
     return Trials(train.examples, test.examples, DataShape(train.image_shape, len(train.examples), len(classes)))
 
 

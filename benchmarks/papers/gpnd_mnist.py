@@ -27,7 +27,7 @@ def scores(trial: Trial) -> Iterator[tuple[str, np.ndarray]]:
     yield "label-fused GPND", trial.fit().score(pixels).score
     plain = trial.fit(**{"fusion.enabled": False}).score(pixels)
     yield "plain GPND", plain.score
-    yield "its reconstruction error alone", plain.grid.mean(axis=(1, 2))
+    yield "its reconstruction error alone", np.array([heat.mean() for heat in plain.grid])
     yield "`detect_small`", repjax.fit(trial.train.pixels, "detect_small", seed=trial.seed).score(pixels).score
     for name, baseline in {"LOF": arrays.local_outlier_factor, "5th neighbour": arrays.fifth_neighbour}.items():
         yield name, baseline(arrays.rows(trial.train.pixels), arrays.rows(pixels))

@@ -10,7 +10,21 @@ from typing import NoReturn
 
 from absl import flags
 
-from repjax.cli import classify, demo, embed, evaluate, export, fit, options, presets, process, purify, score, threshold
+from repjax.cli import (
+    classify,
+    demo,
+    devices,
+    embed,
+    evaluate,
+    export,
+    fit,
+    options,
+    presets,
+    process,
+    purify,
+    score,
+    threshold,
+)
 from repjax.errors import RepjaxError, unknown
 
 _COMMANDS: dict[str, ModuleType] = {
@@ -38,6 +52,9 @@ def main(arguments: Sequence[str]) -> int:
     except (RepjaxError, OSError) as error:
         print("repjax: error:", *str(error).splitlines(), file=sys.stderr)
         return 2
+    except MemoryError:
+        print("repjax: error: out of memory; use smaller images or batches, or a larger machine", file=sys.stderr)
+        return 2
     except KeyboardInterrupt:
         print("repjax: interrupted", file=sys.stderr)
         return 130
@@ -51,7 +68,11 @@ def run() -> NoReturn:
     log.propagate = False
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    sys.exit(main(sys.argv[1:]))
+    status = main(sys.argv[1:])
+    if status > 1 and devices.is_one_of_several():
+        # On a normal exit, JAX waits for minutes for the others, which may be waiting for this one.
+        os._exit(status)
+    sys.exit(status)
 
 
 def _dispatch(arguments: Sequence[str]) -> int:
@@ -65,10 +86,14 @@ def _dispatch(arguments: Sequence[str]) -> int:
         raise unknown("command", name, _COMMANDS)
     command, values = _COMMANDS[name], flags.FlagValues()
     command.define(values)
+    if uses_devices := "data" in values:
+        devices.define(values)
     if _HELP_FLAGS.intersection(rest):
         print(f"repjax {name}: {command.__doc__}\n\n{values.get_help(include_special_flags=False)}")
         return 0
     options.parse(values, rest)
+    if uses_devices:
+        devices.start(values)
     status = command.run(values)
     sys.stdout.flush()
     return status

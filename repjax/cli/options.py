@@ -10,7 +10,7 @@ _OVERRIDE_PREFIX = "config."
 
 
 def define_data(values: flags.FlagValues) -> None:
-    description = "An image, a video, a folder, or a .zip, .npy or .npz file. Subfolders are classes."
+    description = "An image, a video, a folder, a .zip, .npy or .npz file, or tfds:NAME. Subfolders are classes."
     flags.DEFINE_string("data", None, description, flag_values=values)
 
 

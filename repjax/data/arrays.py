@@ -1,6 +1,8 @@
 """Arrays, and the .npy and .npz files that hold them."""
 
 import functools
+import logging
+import unicodedata
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -10,9 +12,11 @@ from typing import Any
 import numpy as np
 
 from repjax.config import InputSpec
-from repjax.data import images, video
+from repjax.data import images, limits, video
 from repjax.data.items import NO_CLASS, Item, Part, Source
 from repjax.errors import RepjaxError, listing
+
+_log = logging.getLogger(__name__)
 
 CHANNEL_COUNTS = (1, 3, 4)
 
@@ -22,7 +26,7 @@ def from_array(data: Any, labels: Any, spec: InputSpec, name: str = "the array")
     if spec.frames:
         readers = [functools.partial(video.from_array, clip, spec) for clip in _clips(data, name)]
     else:
-        readers = [functools.partial(images.from_array, image) for image in _images(data, name)]
+        readers = [functools.partial(np.asarray, image) for image in _images(data, name)]
     names = [NO_CLASS] * len(readers) if labels is None else class_names(labels)
     if len(names) != len(readers):
         raise RepjaxError(f"{name} has {len(readers)} {spec.noun}s but {len(names)} labels")
@@ -37,6 +41,7 @@ def from_file(path: Path, part: Part, spec: InputSpec, listed: Callable[..., Sou
         if isinstance(stored, np.ndarray):
             return listed(stored, None, spec, str(path))
         with stored:
+            limits.check_zip(path, stored.zip)
             suffix = f"_{part}" if f"x_{part}" in stored else ""
             if f"x{suffix}" not in stored:
                 raise RepjaxError(f"{path} needs an array named x or x_{part}; it has: {listing(stored)}")
@@ -52,7 +57,10 @@ def from_file(path: Path, part: Part, spec: InputSpec, listed: Callable[..., Sou
 def _images(data: Any, name: str) -> Iterable[np.ndarray]:
     if isinstance(data, list | tuple):
         return [_single(np.asarray(image), name) for image in data]
-    return _as_stack(np.asarray(data), name)
+    array = np.asarray(data)
+    if array.ndim == 3 and len(array) == 3 and array.shape[2] not in CHANNEL_COUNTS:
+        _log.warning("%s of shape %s is read as 3 grey images; for colour, put channels last", name, array.shape)
+    return _as_stack(array, name)
 
 
 def _clips(data: Any, name: str) -> Iterator[np.ndarray]:
@@ -86,4 +94,4 @@ def class_names(labels: Any) -> list[str]:
         raise RepjaxError(f"labels have shape {labels.shape}; give one class per image")
     if labels.dtype.kind == "f" and (labels % 1 == 0).all():
         labels = labels.astype(int)
-    return labels.ravel().astype(str).tolist()
+    return [unicodedata.normalize("NFC", name) for name in labels.ravel().astype(str).tolist()]

@@ -1,5 +1,6 @@
 """Which classes a model learns, and which are normal."""
 
+import unicodedata
 from collections.abc import Iterable
 
 from repjax.data.items import NO_CLASS, Source
@@ -18,7 +19,8 @@ def chosen_normal(source: Source, normal: Classes, anomalous: Classes) -> set[st
     if choice is None:
         return None
     named = {
-        str(name) for name in (choice if isinstance(choice, Iterable) and not isinstance(choice, str) else [choice])
+        unicodedata.normalize("NFC", str(name))
+        for name in (choice if isinstance(choice, Iterable) and not isinstance(choice, str) else [choice])
     }
     present = {item.label for item in source.items}
     # An anomalous class often has no training images.

@@ -1,40 +1,15 @@
-"""Decoding and resizing one image.
+"""Scaling and resizing one image.
 
 Pixels are HWC uint16 with 1 or 3 channels, which holds 8-bit and 16-bit files alike without loss.
 """
 
-import io
-
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
 from repjax.errors import RepjaxError
 
-SUFFIXES = frozenset({".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"})
-_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP")
 _WHITE = 65535
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
-
-
-def decode(data: bytes) -> np.ndarray:
-    try:
-        image: Image.Image = Image.open(io.BytesIO(data), formats=_FORMATS)
-    except Image.UnidentifiedImageError:
-        raise RepjaxError("not an image in a known format") from None
-    # A phone's JPEG may carry previews as further frames.
-    if getattr(image, "is_animated", False) and image.format != "MPO":
-        raise RepjaxError("the file holds several frames; save each as its own image")
-    ImageOps.exif_transpose(image, in_place=True)
-    if image.mode.startswith(("I", "F")):
-        # Pillow's own conversions would clip these at 255.
-        deep = np.asarray(image)
-        fits_16_bits = image.mode != "F" and deep.min() >= 0 and deep.max() <= _WHITE
-        return from_array(deep.astype(np.uint16) if fits_16_bits else deep)
-    if image.has_transparency_data:
-        image = image.convert("RGBA")
-    elif image.mode not in ("L", "RGB"):
-        image = image.convert("RGB")
-    return from_array(np.asarray(image))
 
 
 def check_range(array: np.ndarray) -> None:
@@ -47,11 +22,13 @@ def check_range(array: np.ndarray) -> None:
         raise RepjaxError(f"{array.dtype} pixels have no known scale; convert them to uint8, uint16 or float in [0, 1]")
 
 
-def from_array(array: np.ndarray) -> np.ndarray:
-    """HW or HWC with 1, 3 or 4 channels. Whatever is transparent becomes black."""
+def from_array(array: np.ndarray, bits: int = 16) -> np.ndarray:
+    """HW or HWC with 1, 3 or 4 channels. Whatever is transparent becomes black. uint16 is white from `bits` up."""
     check_range(array)
     array = np.atleast_3d(array)
-    if array.dtype.kind == "u":
+    if array.dtype == np.uint16 and bits < 16:
+        pixels = _rounded(np.minimum(array * np.float32(_WHITE / (2**bits - 1)), _WHITE))
+    elif array.dtype.kind == "u":
         pixels = array * np.uint16(_WHITE // np.iinfo(array.dtype).max)
     else:
         pixels = _rounded(array.astype(np.float32) * _WHITE)
@@ -71,9 +48,9 @@ def resize_plane(plane: np.ndarray, height: int, width: int) -> np.ndarray:
     return np.asarray(Image.fromarray(plane.astype(np.float32)).resize((width, height), Image.Resampling.BILINEAR))
 
 
-def decode_mask(data: bytes) -> np.ndarray:
+def as_mask(decoded: np.ndarray) -> np.ndarray:
     """Set from half white up. In a mask of small numbers, such as 0 and 1, whatever is not 0."""
-    values = decode(data).max(axis=2)
+    values = from_array(decoded).max(axis=2)
     return values > (_WHITE // 2 if values.max() > _WHITE // 2 else 0)
 
 

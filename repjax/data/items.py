@@ -6,6 +6,7 @@ from typing import IO, Literal, NamedTuple
 
 import numpy as np
 
+from repjax.data import images
 from repjax.errors import RepjaxError
 
 Part = Literal["train", "test"]
@@ -15,10 +16,19 @@ NO_CLASS = ""
 class Item(NamedTuple):
     path: str  # for an array, the index
     label: str  # the class's name, or NO_CLASS
-    read: Callable[[], np.ndarray]  # an image's pixels at full size, or a video's as the model takes them
+    decode: Callable[[], np.ndarray]  # an image's own numbers, or a video's pixels as the model takes them
     mask: Callable[[], np.ndarray] | None = None  # where its defects truly are
     clip: str = ""  # of a frame
     frame: int = 0  # its number in the clip, from 1
+    bits: int = 16  # that count, if its numbers are uint16
+
+    def read(self) -> np.ndarray:
+        """An image's pixels at full size, or a video's."""
+        decoded = self.decode()
+        return decoded if decoded.ndim > 3 else images.from_array(decoded, self.bits)
+
+    def with_bits(self, bits: int) -> "Item":
+        return self if bits == self.bits else self._replace(bits=bits)
 
     @property
     def name(self) -> str:

@@ -6,14 +6,14 @@ from typing import IO
 import numpy as np
 
 from repjax.config import InputSpec
-from repjax.data import images, video
+from repjax.data import image_files, video
 from repjax.errors import RepjaxError
 
 
 def suffixes(spec: InputSpec) -> frozenset[str]:
     if spec.clips:
-        return video.SUFFIXES | images.SUFFIXES
-    return video.SUFFIXES if spec.frames else images.SUFFIXES
+        return video.SUFFIXES | image_files.SUFFIXES
+    return video.SUFFIXES if spec.frames else image_files.SUFFIXES
 
 
 def suits(name: str, spec: InputSpec) -> bool:
@@ -34,4 +34,4 @@ def check_kind(source: str, names: Collection[str], spec: InputSpec) -> None:
 
 def decode(open_file: Callable[[], IO[bytes]], spec: InputSpec) -> np.ndarray:
     with open_file() as file:
-        return video.decode(file, spec) if spec.frames else images.decode(file.read())
+        return video.decode(file, spec) if spec.frames else image_files.decode(file)

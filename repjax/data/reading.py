@@ -1,103 +1,145 @@
-"""Decodes and resizes items on a few threads, a little ahead of whoever uses them."""
+"""Decodes and resizes items, in parallel on each process, and each item on just one."""
 
 import collections
 import contextlib
 import functools
+import hashlib
 import itertools
 import math
-import os
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar
 
+import jax
 import numpy as np
 from tqdm import tqdm
 
+from repjax import hosts
 from repjax.config import InputSpec
-from repjax.data import flow, images
+from repjax.data import clips, depth, flow, images, prefetch
 from repjax.data.items import Item
-from repjax.errors import one_line
+from repjax.errors import RepjaxError, one_line
 
-# An item's pixels, or why it has none.
-Reading = np.ndarray | str
-_Task = Callable[[], list[Reading]]
+T = TypeVar("T")
 
 # Small images are read several to a task; large ones and videos singly, so that few wait in memory.
-_MOST_PER_CHUNK, _VALUES_PER_CHUNK = 16, 2**20
+_MOST_PER_CHUNK, _VALUES_PER_CHUNK = 32, 2**20
+_CHUNKS_PER_EXCHANGE = 8
 _MEASURED_IMAGES = 25
 
 
-def read(items: Sequence[Item], spec: InputSpec, activity: str) -> Iterator[Reading]:
-    """Each item at the spec's size, in order, with a progress bar named `activity`."""
-    threads = min(os.cpu_count() or 1, 8)
-    ahead: collections.deque[Future[list[Reading]]] = collections.deque()
-    with (
-        ThreadPoolExecutor(threads) as pool,
-        tqdm(total=len(items), desc=activity, unit=spec.noun, delay=2, mininterval=1) as bar,
-    ):
-        for task in itertools.chain(_frame_tasks(items, spec) if spec.clips else _chunk_tasks(items, spec), [None]):
-            ahead.extend([pool.submit(task)] if task else [])
-            while len(ahead) > (4 * threads if task else 0):
-                readings = ahead.popleft().result()
-                yield from readings
-                bar.update(len(readings))
+class Reading(NamedTuple):
+    pixels: np.ndarray  # at the spec's size
+    size: list[int]  # the item's own height and width
+    depth: list[int]  # see `depth.evidence`
 
 
-def typical_size(items: Sequence[Item]) -> tuple[int, int]:
-    """The median height and width of some evenly spaced images."""
-    sizes, stride = [], math.ceil(len(items) / _MEASURED_IMAGES)
-    for offset in range(stride):
-        for item in items[offset::stride]:
-            with contextlib.suppress(Exception):  # Reading them all will name those that fail.
-                sizes.append(item.read().shape[:2])
-        if sizes:
-            break
-    height, width = np.median(sizes or [(1, 1)], axis=0).astype(int).tolist()
-    return height, width
+def read(items: Sequence[Item], spec: InputSpec, activity: str) -> Iterator[Reading | str]:
+    """Each item in order, or why it cannot be read, with a progress bar named `activity`."""
+    if spec.clips:
+        readings = _frames(items, spec)
+    else:
+        chunks = _cut(items, _chunk_size(spec))
+        readings = itertools.chain.from_iterable(
+            prefetch.mapped(lambda chunk: [read_one(item, spec) for item in chunk], chunks)
+        )
+    return iter(tqdm(readings, total=len(items), desc=activity, unit=spec.noun, delay=2, mininterval=1))
 
 
-def noting_sizes(items: Sequence[Item]) -> tuple[list[Item], np.ndarray]:
-    """The same items, and an array that holds each one's height and width once it has been read."""
-    sizes = np.zeros((len(items), 2), int)
-
-    def read_noting(index: int) -> np.ndarray:
-        pixels = items[index].read()
-        sizes[index] = pixels.shape[:2]
-        return pixels
-
-    return [item._replace(read=functools.partial(read_noting, index)) for index, item in enumerate(items)], sizes
-
-
-def _chunk_tasks(items: Sequence[Item], spec: InputSpec) -> Iterator[_Task]:
-    def read_chunk(chunk: Sequence[Item]) -> list[Reading]:
-        return [_read_one(item, spec) for item in chunk]
-
-    size = min(max(_VALUES_PER_CHUNK // math.prod(spec.shape), 1), _MOST_PER_CHUNK)
-    return (functools.partial(read_chunk, items[start : start + size]) for start in range(0, len(items), size))
-
-
-def _frame_tasks(items: Sequence[Item], spec: InputSpec) -> Iterator[_Task]:
-    """Frames are decoded here, as a video must be in order. The threads are left the flow."""
-
-    def finish(frame: Reading, following: Reading, previous: Reading) -> list[Reading]:
-        if isinstance(frame, str) or not spec.motion:
-            return [frame]
-        for neighbour, frames_ahead in [(following, 1), (previous, -1)]:
-            if not isinstance(neighbour, str):
-                return [flow.motion_picture(frame, neighbour, frames_ahead)]
-        return ["cannot measure motion: its clip has no readable frame next to it"]
-
-    # A gap in the numbers, where anomalous frames were left out, ends a run too.
-    for _, run in itertools.groupby(enumerate(items), lambda pair: (pair[1].clip, pair[1].frame - pair[0])):
-        previous: Reading = ""
-        for frame, following in itertools.pairwise(itertools.chain((_read_one(item, spec) for _, item in run), [""])):
-            yield functools.partial(finish, frame, following, previous)
-            previous = frame
-
-
-def _read_one(item: Item, spec: InputSpec) -> Reading:
+def read_one(item: Item, spec: InputSpec) -> Reading | str:
     try:
-        return item.read() if spec.frames else images.resize(item.read(), *spec.sides)
+        decoded = item.decode()
+        pixels = decoded if spec.frames else images.resize(images.from_array(decoded, item.bits), *spec.sides)
+        return Reading(pixels, list(decoded.shape[:2]), depth.evidence(decoded))
     except MemoryError:
         raise
     except Exception as error:  # Damaged files make decoders raise all sorts.
         return f"cannot read: {one_line(error)}"
+
+
+def through(
+    stage: Callable[[Iterator[np.ndarray]], Iterator[T]], readings: Iterable[Reading | str]
+) -> Iterator[tuple[Reading, T] | str]:
+    """Each reading beside what `stage`, which may read ahead, makes of its pixels. Errors keep their place."""
+    waiting: collections.deque[Reading | str] = collections.deque()
+
+    def pixels() -> Iterator[np.ndarray]:
+        for reading in readings:
+            waiting.append(reading)
+            if not isinstance(reading, str):
+                yield reading.pixels
+
+    for result in stage(pixels()):
+        while isinstance(reading := waiting.popleft(), str):
+            yield reading
+        yield reading, result
+    yield from map(str, waiting)
+
+
+def shared(items: Sequence[Item], spec: InputSpec, work: Callable[[list[Item]], Iterator[T]]) -> Iterator[T]:
+    """Every item's result, though each process does the `work` on its own items only. Clips stay whole."""
+    if jax.process_count() > 1 and len(set(hosts.gather(lambda: _likeness(items, spec)))) > 1:
+        raise RepjaxError("the processes were given different data; give each all of it, and they will share it out")
+    if spec.clips:
+        return hosts.shared([items[span] for span in clips.spans(items)], work)
+    size = min(_CHUNKS_PER_EXCHANGE * _chunk_size(spec), math.ceil(len(items) / jax.process_count()))
+    return hosts.shared(_cut(items, size), work)
+
+
+def typical_size(items: Sequence[Item]) -> tuple[int, int]:
+    """The median height and width."""
+    sizes = [decoded.shape[:2] for decoded in sample(items, _MEASURED_IMAGES)]
+    height, width = np.median(sizes or [(1, 1)], axis=0).astype(int).tolist()
+    return height, width
+
+
+def sample(items: Sequence[Item], count: int) -> Iterator[np.ndarray]:
+    """About so many evenly spaced items, decoded."""
+    found, stride = False, math.ceil(len(items) / count)
+    for offset in range(stride):
+        for item in items[offset::stride]:
+            with contextlib.suppress(Exception):  # Reading them all will name those that fail.
+                yield item.decode()
+                found = True
+        if found:
+            return
+
+
+def _chunk_size(spec: InputSpec) -> int:
+    return min(max(_VALUES_PER_CHUNK // math.prod(spec.shape), 1), _MOST_PER_CHUNK)
+
+
+def _cut(items: Sequence[Item], size: int) -> list[Sequence[Item]]:
+    return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+def _likeness(items: Sequence[Item], spec: InputSpec) -> str:
+    """Paths may differ between hosts, so this goes by the classes and the first picture."""
+    first = read_one(items[0], spec)
+    labels = ascii([item.label for item in items]).encode()
+    return hashlib.sha256(labels + (b"" if isinstance(first, str) else first.pixels.tobytes())).hexdigest()
+
+
+def _frames(items: Sequence[Item], spec: InputSpec) -> Iterator[Reading | str]:
+    """Frames are decoded here, as a video must be in order. The threads are left the flow."""
+
+    def with_neighbours() -> Iterator[tuple[Any, Any, Any]]:
+        # A gap in the numbers, where anomalous frames were left out, ends a run too.
+        for _, run in itertools.groupby(enumerate(items), lambda pair: (pair[1].clip, pair[1].frame - pair[0])):
+            previous: Reading | str = ""
+            for frame, following in itertools.pairwise(itertools.chain((read_one(i, spec) for _, i in run), [""])):
+                yield frame, following, previous
+                previous = frame
+
+    frames = with_neighbours()
+    while block := list(itertools.islice(frames, 4 * prefetch.THREADS)):
+        yield from prefetch.mapped(functools.partial(_with_motion, spec), block)
+
+
+def _with_motion(spec: InputSpec, frames: Sequence[Reading | str]) -> Reading | str:
+    frame, following, previous = frames
+    if isinstance(frame, str) or not spec.motion:
+        return frame
+    for neighbour, frames_ahead in [(following, 1), (previous, -1)]:
+        if not isinstance(neighbour, str):
+            return frame._replace(pixels=flow.motion_picture(frame.pixels, neighbour.pixels, frames_ahead))
+    return "cannot measure motion: its clip has no readable frame next to it"

@@ -1,7 +1,9 @@
 """A growing stack of equal arrays, which moves to disk when it outgrows its share of memory."""
 
 import os
+import shutil
 import tempfile
+import threading
 import weakref
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,14 +15,23 @@ MEMORY_BYTES = 2**26
 _LARGE_FILES = Path("/var/tmp")
 
 
+def _folder() -> str:
+    return (
+        tempfile.gettempdir() if "TMPDIR" in os.environ or not os.access(_LARGE_FILES, os.W_OK) else str(_LARGE_FILES)
+    )
+
+
+def free_bytes() -> int:
+    return shutil.disk_usage(_folder()).free
+
+
 class Rows:
     """Rows are read, not mapped, so they never count as the process's memory. The file has no name to leave behind."""
 
     def __init__(self) -> None:
-        folder = None if "TMPDIR" in os.environ or not os.access(_LARGE_FILES, os.W_OK) else str(_LARGE_FILES)
-        self._file = tempfile.SpooledTemporaryFile(MEMORY_BYTES, dir=folder)  # noqa: SIM115
+        self._file = tempfile.SpooledTemporaryFile(MEMORY_BYTES, dir=_folder())  # noqa: SIM115
         weakref.finalize(self, self._file.close)
-        self._count, self._like = 0, np.empty(0)
+        self._count, self._like, self._reading = 0, np.empty(0), threading.Lock()
 
     def append(self, row: np.ndarray) -> None:
         if not self._count:
@@ -40,13 +51,14 @@ class Rows:
     def __len__(self) -> int:
         return self._count
 
-    def __getitem__(self, indices: np.ndarray) -> np.ndarray:
-        rows = np.empty((len(indices), self._like.size), self._like.dtype)
-        for row, index in zip(rows, indices, strict=True):
-            self._file.seek(int(index) * row.nbytes)
-            if self._file.readinto(row.data) != row.nbytes:
-                raise IndexError(index)
-        return rows.reshape(len(indices), *self._like.shape)
+    def __getitem__(self, indices: np.ndarray | int) -> np.ndarray:
+        rows = np.empty((np.size(indices), self._like.size), self._like.dtype)
+        with self._reading:
+            for row, index in zip(rows, np.ravel(indices), strict=True):
+                self._file.seek(int(index) * row.nbytes)
+                if self._file.readinto(row.data) != row.nbytes:
+                    raise IndexError(index)
+        return rows.reshape(*np.shape(indices), *self._like.shape)
 
     def __iter__(self) -> Iterator[np.ndarray]:
-        return (self[np.array([index])][0] for index in range(self._count))
+        return map(self.__getitem__, range(self._count))

@@ -11,6 +11,7 @@ from repjax.data.items import NO_CLASS, Item, Part, Source
 from repjax.errors import RepjaxError, listing
 
 _IMAGES = InputSpec(size=32)
+_TFDS = "tfds:"
 _OTHER_ARCHIVES = (".7z", ".gz", ".rar", ".tar", ".tgz")
 
 
@@ -24,6 +25,10 @@ def open_source(data: Any, part: Part, labels: Any = None, spec: InputSpec = _IM
         raise RepjaxError("labels= goes with an array; on disk, subfolders are the classes")
     elif data == "":
         raise RepjaxError("the path of the data is empty")
+    elif isinstance(data, str) and data.startswith(_TFDS):
+        from repjax.data import tfds  # Slow to import.
+
+        source = tfds.open_data_set(data.removeprefix(_TFDS), part, spec)
     else:
         source = _open_path(Path(data).expanduser(), part, spec, listed)
     if not source.items:

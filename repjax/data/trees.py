@@ -1,18 +1,23 @@
 """Folders and zips: which files are read, and the part and class of each."""
 
+import collections
+import contextlib
 import functools
 import io
 import logging
 import os
 import re
+import stat
+import unicodedata
 import zipfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 
 from repjax.config import InputSpec
-from repjax.data import boxes, images, layouts, media
+from repjax.data import boxes, image_files, images, layouts, limits, media
 from repjax.data.classes import NORMAL_NAMES
 from repjax.data.items import NO_CLASS, Item, Part, Source, Tree
 from repjax.data.layouts import Entry
@@ -25,10 +30,18 @@ _MASKS = "ground_truth"
 # Marks a folder of pictures that repjax wrote, which must not be taken for data.
 OUTPUT_MARKER = ".repjax-output"
 _SYSTEM_FILES = frozenset({"__macosx", "thumbs.db", "desktop.ini"})
+_UNPACKED_AT_ONCE, _UTF_8_FLAG = 2**27, 0x800
 
 
 def of_folder(folder: Path) -> Tree:
-    return Tree(folder, set(_walk(folder, ())), lambda member: (folder / member).open("rb"))
+    return Tree(folder, set(_walk(folder, ())), functools.partial(_open_file, folder))
+
+
+def _open_file(folder: Path, member: str) -> IO[bytes]:
+    path = folder / member
+    if not stat.S_ISREG(path.stat().st_mode):  # Opening a pipe would wait for ever.
+        raise RepjaxError("not a regular file")
+    return path.open("rb")
 
 
 def of_zip(path: Path) -> Tree:
@@ -36,9 +49,27 @@ def of_zip(path: Path) -> Tree:
         archive = zipfile.ZipFile(path)
     except zipfile.BadZipFile as error:
         raise RepjaxError(f"{path} is damaged or not a zip file") from error
-    members = {info.filename.replace("\\", "/").removeprefix("./"): info for info in archive.infolist()}
+    limits.check_zip(path, archive)
+    names = [_member_name(info) for info in archive.infolist()]
+    members = dict(zip(names, archive.infolist(), strict=True))
     files = {name for name in members if not name.endswith("/") and not any(map(_is_hidden, name.split("/")))}
-    return Tree(path, files, lambda member: io.BytesIO(archive.read(members[member])))
+    if repeated := [name for name, count in collections.Counter(names).items() if count > 1 and name in files]:
+        _log.warning("%s has files of the same name; only the last is read: %s", path, listing(repeated, most=3))
+
+    def open_member(member: str) -> IO[bytes]:
+        info = members[member]
+        # Decoders seek, which is slow in a packed stream.
+        return io.BytesIO(archive.read(info)) if info.file_size <= _UNPACKED_AT_ONCE else archive.open(info)
+
+    return Tree(path, files, open_member)
+
+
+def _member_name(info: zipfile.ZipInfo) -> str:
+    name = info.filename
+    if not info.flag_bits & _UTF_8_FLAG:  # Many programs write UTF-8 without saying so.
+        with contextlib.suppress(UnicodeError):
+            name = name.encode("cp437").decode()
+    return name.replace("\\", "/").removeprefix("./")
 
 
 def _is_hidden(name: str) -> bool:
@@ -55,7 +86,9 @@ def _walk(folder: Path, ancestors: tuple[Path, ...]) -> Iterator[str]:
                 continue
             if not entry.is_dir():
                 yield entry.name
-            elif not Path(entry, OUTPUT_MARKER).exists():
+            elif Path(entry, OUTPUT_MARKER).exists():
+                _log.info("skipped %s, which repjax wrote", entry.path)
+            else:
                 yield from (f"{entry.name}/{below}" for below in _walk(Path(entry), (*ancestors, real)))
 
 
@@ -90,7 +123,7 @@ def mask_reader(tree: Tree, mask: str) -> Callable[[], np.ndarray]:
     def read() -> np.ndarray:
         try:
             with tree.open(mask) as file:
-                return images.decode_mask(file.read())
+                return images.as_mask(image_files.decode(file))
         except Exception as error:  # Damaged files make decoders raise all sorts.
             raise RepjaxError(f"the mask {tree.root}/{mask} cannot be read ({error}); replace or remove it") from error
 
@@ -122,7 +155,9 @@ def by_folders(tree: Tree, spec: InputSpec) -> dict[str, Entry]:
         if is_split and tops[member] not in _PARTS:
             skipped += [] if tops[member] == _MASKS else [member]
         else:
-            entries[member] = Entry(_PARTS[tops[member]] if is_split else None, next(iter(inside[is_split:]), NO_CLASS))
+            # macOS stores an accent apart from its letter, and a keyboard does not.
+            label = unicodedata.normalize("NFC", next(iter(inside[is_split:]), NO_CLASS))
+            entries[member] = Entry(_PARTS[tops[member]] if is_split else None, label)
     if skipped and entries:
         what = f"not {spec.noun}s" + ", or outside train and test" * is_split
         _log.warning("skipped %d file(s) in %s (%s): %s", len(skipped), tree.root, what, listing(skipped, most=3))

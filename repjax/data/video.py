@@ -13,7 +13,7 @@ from typing import IO, Any
 import numpy as np
 
 from repjax.config import InputSpec
-from repjax.data import flow, images
+from repjax.data import flow, images, limits
 from repjax.errors import RepjaxError
 
 SUFFIXES = frozenset({".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".webm", ".wmv"})
@@ -42,11 +42,15 @@ def decode(file: IO[bytes], spec: InputSpec) -> np.ndarray:
 
 def from_array(clip: np.ndarray, spec: InputSpec) -> np.ndarray:
     """`clip` is THWC."""
+    return from_frames(len(clip), clip.__getitem__, spec)
+
+
+def from_frames(count: int, frame: Callable[[int], np.ndarray], spec: InputSpec) -> np.ndarray:
     frames = {
-        index: images.with_channels(images.resize(images.from_array(clip[index]), *spec.sides), 3)
-        for index in _needed(len(clip), spec)
+        index: images.with_channels(images.resize(images.from_array(frame(index)), *spec.sides), 3)
+        for index in _needed(count, spec)
     }
-    return _streams(frames, len(clip), spec)
+    return _streams(frames, count, spec)
 
 
 def _chosen(count: int, spec: InputSpec) -> np.ndarray:
@@ -96,7 +100,7 @@ class Frames:
             frame, self._next = next(itertools.islice(self._stream, index - self._next, None)), index + 1
             if self._next == self.count:  # That closes the file.
                 self._rewind()
-        return _pixels(frame)
+        return _upright(frame)
 
     def _rewind(self) -> None:
         self._stream, self._next = self._decoded(), 0
@@ -116,9 +120,9 @@ def _explained() -> Iterator[None]:
         raise RepjaxError(f"not a video in a known format, or damaged ({error.strerror})") from error
 
 
-def _pixels(frame: Any, **size: int) -> np.ndarray:
+def _upright(frame: Any, **size: int) -> np.ndarray:
     rgb = frame.to_ndarray(**size, format="rgb24", interpolation="BILINEAR")
-    return images.from_array(np.rot90(rgb, round(frame.rotation / 90)))
+    return np.rot90(rgb, round(frame.rotation / 90))
 
 
 def _open(file: IO[bytes]) -> Any:
@@ -136,8 +140,11 @@ def _count_packets(file: IO[bytes]) -> int:
     """Also finds a file that was cut short, which FFmpeg would end early without complaint."""
     with _open(file) as container:
         video, count, start, end = container.streams.video[0], 0, np.inf, -np.inf
+        limits.check_pixels(video.codec_context.width, video.codec_context.height)
+        limits.check_frames(video.frames)
         for packet in container.demux():
             count += packet.stream is video and packet.size > 0
+            limits.check_frames(count)
             if (time := packet.dts if packet.pts is None else packet.pts) is not None:
                 start = min(start, float(time * packet.time_base))
                 end = max(end, float((time + (packet.duration or 0)) * packet.time_base))
@@ -155,5 +162,5 @@ def _decode_frames(file: IO[bytes], expected: int, spec: InputSpec) -> tuple[dic
     with _open(file) as container:
         for count, frame in enumerate(container.decode(video=0), 1):
             if count - 1 in needed:
-                frames[count - 1] = _pixels(frame, width=width, height=height)
+                frames[count - 1] = images.from_array(_upright(frame, width=width, height=height))
     return frames, count

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from repjax import export, methods, presets, report, runs
+from repjax import export, hosts, methods, presets, report, runs
 from repjax.data.classes import Classes
 from repjax.data.items import Source
 from repjax.errors import RepjaxError, unknown
@@ -33,7 +33,9 @@ class Model(abc.ABC):
     def __init__(self, record: runs.Record, variables: Variables, frozen: Variables | None = None) -> None:
         self.record, self.variables, self.frozen = record, variables, frozen
         self.config, self._method = presets.resolve(record.config), build_method(record)
-        self._runner = Runner(self.config, record.image_shape, self._method.outputs, variables, frozen or {})
+        self._runner = Runner(
+            self.config, record.image_shape, record.bits, self._method.outputs, variables, frozen or {}
+        )
 
     def score(
         self,
@@ -66,7 +68,8 @@ class Model(abc.ABC):
         """Writes the arrays `path`, `embedding` and `error` to the .npz file `out`, and gives the last."""
         embed.check_free(path := Path(out).expanduser())
         source = self._runner.open("embed", data)
-        return embed.save(path, source.items, self._runner.rows("embed", source))
+        rows = self._runner.rows("embed", source)
+        return embed.save(path, source.items, rows) if hosts.leads() else np.array([row.error for row in rows])
 
     def purify(self, data: Any) -> np.ndarray:
         """Each image's reconstruction at its own size, as floats in [0, 1]. An array keeps its shape."""
@@ -75,7 +78,9 @@ class Model(abc.ABC):
     def save_purified(self, data: Any, out: PathLike) -> np.ndarray:
         """Writes each reconstruction to the folder `out` as a PNG file, and gives each image's error."""
         purify.check_free(folder := Path(out).expanduser())
-        return purify.save(folder, self._runner, self._runner.open("purify", data))
+        source = self._runner.open("purify", data)
+        rows = purify.restored(self._runner, source)
+        return purify.save(folder, source.items, rows) if hosts.leads() else np.array([error for _, error in rows])
 
     def sample(self, count: int, label: str | int | None = None, seed: int = 0) -> np.ndarray:
         """`[count, H, W, C]` images from the prior: of one class, or of each in turn."""

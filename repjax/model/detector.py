@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from repjax import export, report, runs
-from repjax.data import classes, reading
+from repjax.data import classes
 from repjax.data.classes import Classes
 from repjax.data.items import Source
 from repjax.errors import RepjaxError
@@ -101,8 +101,8 @@ class Detector(Model):
         return evaluation.ground_truth(source, classes.chosen_normal(source, normal, anomalous) or self.record.classes)
 
     def _detect(self, source: Source, rule: thresholds.Rule) -> Detection:
-        items, sizes = reading.noting_sizes(source.items)
-        outputs, error = self._runner.collect("detect", source._replace(items=items))
+        outputs, error = self._runner.collect("detect", source, on_disk=["heatmap"])
+        items, sizes = source.items, outputs.pop("size")
         score, grid, logits = outputs.pop("score"), outputs.pop("heatmap"), outputs.pop("logits", None)
         score = smoothing.within_clips(score, items, self.config.smoothing)
         p_value = conformal.p_values(self.calibration_scores, score)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from repjax import presets, runs
+from repjax import hosts, presets, runs
 from repjax.errors import RepjaxError
 from repjax.files import PathLike, write_whole
 from repjax.model.autoencoder import Embedder, Purifier
@@ -22,14 +22,14 @@ def create(record: runs.Record, **stored: Any) -> Model:
 
 def save(model: Model, run: Path, steps: int) -> None:
     if isinstance(model, Detector):
-        write_whole(run / runs.STRANGEST, table.of_strangest(model.strangest))
+        hosts.from_leader(lambda: write_whole(run / runs.STRANGEST, table.of_strangest(model.strangest)))
     checkpoints.save(runs.model_folder(run), steps, model.stored())
 
 
 def load(run: PathLike) -> Model:
     """The model that `fit` left in the folder `run`."""
     folder = Path(run).expanduser()
-    record = runs.read_record(folder)
+    record = runs.Record.model_validate_json(hosts.from_leader(lambda: runs.read_record(folder).model_dump_json()))
     steps = checkpoints.newest(runs.model_folder(folder))
     if steps is None:
         raise RepjaxError(f"{folder} has not finished training; run its `repjax fit` command again to resume")

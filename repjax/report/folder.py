@@ -3,6 +3,7 @@
 import logging
 from pathlib import Path
 
+from repjax import hosts
 from repjax.errors import RepjaxError
 from repjax.files import PathLike, write_whole
 from repjax.report import maps, table
@@ -38,6 +39,7 @@ def free_folder(out: PathLike | None) -> Path | None:
     return folder
 
 
+@hosts.on_leader
 def write_detection(
     folder: Path,
     source_name: str,
@@ -47,12 +49,12 @@ def write_detection(
 ) -> None:
     from repjax.report import detection  # Matplotlib is slow to import.
 
-    _write(
-        folder, _SCORES, table.of_detection(result), detection.render(source_name, result, evaluation, gallery or {})
-    )
+    page = detection.render(source_name, result, evaluation, gallery or {})
     maps.write(folder, result)
+    _write(folder, _SCORES, table.of_detection(result), page)
 
 
+@hosts.on_leader
 def write_classification(folder: Path, source_name: str, evaluation: classify.Evaluation) -> None:
     from repjax.report import classification
 
@@ -60,6 +62,7 @@ def write_classification(folder: Path, source_name: str, evaluation: classify.Ev
     _write(folder, _PREDICTIONS, table.of_classification(evaluation.result), page)
 
 
+@hosts.on_leader
 def write_autoencoder(folder: Path, source_name: str, evaluation: Measured, gallery: Gallery) -> None:
     from repjax.report import autoencoder
 

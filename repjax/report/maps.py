@@ -8,6 +8,7 @@ from PIL import Image
 
 from repjax.data.trees import OUTPUT_MARKER
 from repjax.errors import RepjaxError
+from repjax.files import filling, write_whole
 from repjax.tasks.detect import Detection
 
 FOLDER = "defects"
@@ -23,14 +24,15 @@ def write(report: Path, detection: Detection) -> None:
     from repjax.report import pictures  # Matplotlib is slow to import.
 
     folder, flagged = report / FOLDER, np.flatnonzero(detection.verdict == "anomaly")
-    for earlier in folder.glob("*"):
-        if _OUR_NAMES.fullmatch(earlier.name):
-            earlier.unlink()
-    if len(flagged):
-        folder.mkdir(exist_ok=True)
-        (folder / OUTPUT_MARKER).touch()
-    for index in flagged.tolist():
-        stem = re.sub(r"[^\w.-]", "_", Path(detection.items[index].path).stem)[:50]
-        name, heat = f"{index:05}-{stem}", pictures.coloured(detection.heatmap_of(index), detection.heat_range)
-        Image.fromarray(heat).save(folder / f"{name}.heat.jpg", quality=90)
-        Image.fromarray(detection.mask_of(index)).save(folder / f"{name}.mask.png")
+    earlier = [path for path in folder.glob("*") if _OUR_NAMES.fullmatch(path.name)]
+    if not earlier and not len(flagged):
+        return
+    write_whole(folder / OUTPUT_MARKER, "")
+    with filling(folder) as partial:
+        for index in flagged.tolist():
+            stem = re.sub(r"[^\w.-]", "_", Path(detection.items[index].path).stem)[:50]
+            name, heat = f"{index:05}-{stem}", pictures.coloured(detection.heatmap_of(index), detection.heat_range)
+            Image.fromarray(heat).save(partial / f"{name}.heat.jpg", quality=90)
+            Image.fromarray(detection.mask_of(index)).save(partial / f"{name}.mask.png")
+        for path in earlier:
+            path.unlink()

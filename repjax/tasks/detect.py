@@ -8,6 +8,7 @@ import numpy as np
 
 from repjax.data import images
 from repjax.data.items import Item
+from repjax.data.rows import Rows
 from repjax.errors import RepjaxError
 
 
@@ -18,7 +19,7 @@ class Detection:
     items: Sequence[Item] = dataclasses.field(repr=False)
     score: np.ndarray  # higher is more anomalous
     p_value: np.ndarray
-    grid: np.ndarray = dataclasses.field(repr=False)  # [N, rows, columns]: the heat maps as the model gives them
+    grid: Rows | np.ndarray = dataclasses.field(repr=False)  # [N, rows, columns]: the model's own heat maps
     sizes: np.ndarray = dataclasses.field(repr=False)  # [N, 2]: each image's own height and width
     error: np.ndarray
     false_alarm_rate: float | None  # None where the threshold was given
@@ -67,15 +68,21 @@ class Detection:
         return self._stacked(self.mask_of)
 
     @functools.cached_property
+    def heat_levels(self) -> np.ndarray:
+        """`[3, readable images]`: the lowest, the median and the highest heat of each."""
+        ordered = (np.sort(self.grid[index], axis=None) for index in np.flatnonzero(self.error == "").tolist())
+        return np.fromiter((heat[[0, len(heat) // 2, -1]] for heat in ordered), (float, 3)).T
+
+    @functools.cached_property
     def heat_range(self) -> tuple[float, float]:
         """One colour scale for all images: from the usual pixel to beyond the threshold, so good images stay dark."""
-        grids = self.grid[self.error == ""]
-        if not len(grids):
+        _, medians, peaks = self.heat_levels
+        if not len(peaks):
             return 0.0, 1.0
-        usual, threshold = float(np.median(grids)), self.heat_threshold or np.inf
+        usual, threshold = float(np.median(medians)), self.heat_threshold or np.inf
         low = min(usual, threshold / 2)
         # A few extreme images should not leave every other map black.
-        high = float(np.quantile(grids.max(axis=(1, 2)), 0.9))
+        high = float(np.quantile(peaks, 0.9))
         return low, max(high, 1.25 * (self.heat_threshold or 0), low + 1e-6)
 
     @functools.cached_property

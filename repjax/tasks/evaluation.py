@@ -107,5 +107,5 @@ def _pixel_metrics(detection: Detection, truth: np.ndarray) -> dict[str, float]:
         mask = read() if read and truth[index] else np.zeros(detection.sizes[index], bool)
         return images.resize_plane(detection.grid[index], *mask.shape), mask
 
-    counted, grids = np.flatnonzero(readable & (has_mask | ~truth)), detection.grid[readable]
-    return pixels.evaluate(map(pair, counted.tolist()), float(grids.min()), float(grids.max()))
+    counted, levels = np.flatnonzero(readable & (has_mask | ~truth)), detection.heat_levels
+    return pixels.evaluate(map(pair, counted.tolist()), float(levels.min()), float(levels.max()))

@@ -1,17 +1,16 @@
 """From what was read of each item to a model's outputs, in order, whether or not it could be read."""
 
-import collections
 import functools
 import logging
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from repjax.config import InputSpec
-from repjax.data import images
+from repjax.data import images, reading
 from repjax.data.items import Item
-from repjax.data.reading import Reading
+from repjax.data.rows import Rows
 from repjax.errors import RepjaxError
 from repjax.training.prediction import Outputs, Predictor
 
@@ -19,7 +18,7 @@ _log = logging.getLogger(__name__)
 
 
 class Row(NamedTuple):
-    outputs: Outputs  # NaN where there is an error
+    outputs: Outputs  # NaN where there is an error; "size" is the item's own height and width
     error: str
 
 
@@ -27,25 +26,20 @@ class Pipeline:
     def __init__(self, stages: Sequence[Predictor], spec: InputSpec) -> None:
         self._stages, self._spec = stages, spec
 
-    def __call__(self, readings: Iterable[Reading]) -> Iterator[Row]:
-        errors: collections.deque[str] = collections.deque()
-
-        def readable() -> Iterator[np.ndarray]:
-            for reading in readings:
-                errors.append(reading if isinstance(reading, str) else "")
-                if not isinstance(reading, str):
-                    yield images.with_channels(reading, self._spec.shape[-1])
-
-        for outputs in self._run(readable()):
-            while error := errors.popleft():
-                yield Row(self._blank, error)
+    def __call__(self, readings: Iterable[reading.Reading | str]) -> Iterator[list[Any]]:
+        """The fields of each `Row`."""
+        for each in reading.through(self._run, readings):
+            if isinstance(each, str):
+                yield [self._blank | {"size": np.zeros(2, int)}, each]
+                continue
+            found, outputs = each
             if not all(np.isfinite(values).all() for values in outputs.values()):
                 raise RepjaxError("the model gives numbers that are not finite; fit it with a lower learning rate")
-            yield Row(outputs, "")
-        yield from (Row(self._blank, error) for error in errors)
+            yield [outputs | {"size": np.array(found.size)}, ""]
 
     def _run(self, pixels: Iterator[np.ndarray]) -> Iterator[Outputs]:
         first, *others = self._stages
+        pixels = (images.with_channels(each, self._spec.shape[-1]) for each in pixels)
         return functools.reduce(lambda rows, stage: stage.each(rows), others, first.each(pixels))
 
     @functools.cached_property
@@ -54,14 +48,18 @@ class Pipeline:
         return {name: np.full_like(values, np.nan) for name, values in outputs.items()}
 
 
-def collect(rows: Iterable[Row], count: int) -> tuple[Outputs, np.ndarray]:
-    """The outputs of `count` rows, stacked, and their errors."""
-    stacked: Outputs = {}
+def collect(rows: Iterable[Row], count: int, on_disk: Collection[str] = ()) -> tuple[dict[str, Any], np.ndarray]:
+    """The outputs of `count` rows, stacked, and their errors. Those `on_disk` are `Rows`."""
+    stacked: dict[str, Any] = {name: Rows() for name in on_disk}
     errors = []
     for index, (outputs, error) in enumerate(rows):
-        stacked = stacked or {name: np.empty((count, *row.shape), row.dtype) for name, row in outputs.items()}
         for name, row in outputs.items():
-            stacked[name][index] = row
+            if name in on_disk:
+                stacked[name].append(row)
+            else:
+                if not index:
+                    stacked[name] = np.empty((count, *row.shape), row.dtype)
+                stacked[name][index] = row
         errors.append(error)
     return stacked, np.array(errors)
 

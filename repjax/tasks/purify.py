@@ -2,27 +2,25 @@
 
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from repjax.data import images, reading
+from repjax.data import images
 from repjax.data.items import Item, Source
 from repjax.data.trees import OUTPUT_MARKER
 from repjax.errors import RepjaxError
-from repjax.files import replacing, write_whole
+from repjax.files import filling, is_leftover
 from repjax.tasks.runner import Runner
 
 
 def restored(runner: Runner, source: Source) -> Iterator[tuple[np.ndarray, str]]:
     """Each image as HWC floats at its own size, and its error."""
-    items, sizes = reading.noting_sizes(source.items)
-    for (outputs, error), size in zip(runner.rows("purify", source._replace(items=items)), sizes, strict=True):
-        image = outputs["image"]
-        yield (image if error else images.resize_floats(image, *size)), error
+    for outputs, error in runner.rows("purify", source):
+        yield (outputs["image"] if error else images.resize_floats(outputs["image"], *outputs["size"])), error
 
 
 def as_array(runner: Runner, source: Source, data: Any) -> np.ndarray:
@@ -38,20 +36,21 @@ def as_array(runner: Runner, source: Source, data: Any) -> np.ndarray:
 
 def check_free(folder: Path) -> None:
     """Files that were purified earlier may be someone's input by now, so nothing is replaced."""
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+    if folder.exists() and (not folder.is_dir() or not all(map(is_leftover, folder.iterdir()))):
         raise RepjaxError(f"{folder} exists and is not an empty folder; pass a new one as --out")
 
 
-def save(folder: Path, runner: Runner, source: Source) -> np.ndarray:
+def save(folder: Path, items: Sequence[Item], rows: Iterable[tuple[np.ndarray, str]]) -> np.ndarray:
     """Gives each item's error."""
     errors = []
-    write_whole(folder / OUTPUT_MARKER, "")
-    for name, (picture, error) in zip(_names(source.items), restored(runner, source), strict=True):
-        errors.append(error)
-        if not error:
-            pixels = np.rint(255 * picture).astype(np.uint8)
-            with replacing(folder / name) as partial:
-                Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels).save(partial, format="png")
+    with filling(folder) as partial:
+        (partial / OUTPUT_MARKER).touch()
+        for name, (picture, error) in zip(_names(items), rows, strict=True):
+            errors.append(error)
+            if not error:
+                pixels = np.rint(255 * picture).astype(np.uint8)
+                (partial / name).parent.mkdir(exist_ok=True)
+                Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels).save(partial / name)
     return np.array(errors)
 
 

@@ -1,25 +1,26 @@
 """The one training loop: every phase of any method, with checkpoints and resuming."""
 
+import contextlib
 import dataclasses
+import functools
 import logging
-import time
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 
+from repjax import hosts
 from repjax.data.examples import Examples
 from repjax.errors import RepjaxError
-from repjax.training import checkpoints, monitor, parallel
+from repjax.training import checkpoints, monitor, pacing, parallel
 from repjax.training.protocol import Method, State, Variables
 from repjax.training.state import initial_state, initial_variables, prepared, sharded_batches
 
 _log = logging.getLogger(__name__)
 
-CHECKPOINT_SECONDS = 30.0
-# Where saving is slow, checkpoints are spaced out until they take no more than this share of the time.
-CHECKPOINT_SHARE = 0.05
+# The older one stands in, should the newer be damaged.
+_KEPT_CHECKPOINTS = 2
 # The host runs ahead of the device, and every step that waits its turn holds a batch.
 _QUEUED_BYTES = 2**26
 
@@ -48,6 +49,8 @@ def train(job: Job) -> Variables:
         phase = job.method.phases[index]
         if not saved:
             variables = prepared(phase, variables, job.examples, job.sweep_batch_size or job.batch_size)
+            if phase.prepare:  # On an accelerator, processes may round differently.
+                variables = hosts.from_leader(functools.partial(jax.device_get, variables))
         if not any(job.lengths[index:]):
             # No checkpoint follows the last step, so a higher cap on the steps can go on from there.
             continue
@@ -68,24 +71,30 @@ def _run_phase(job: Job, index: int, state: State) -> State:
         return state
     batches = sharded_batches(job.examples, job.batch_size, (job.seed, index), done)
     train_step = parallel.compile_step(phase)
-    next_save = time.monotonic() + CHECKPOINT_SECONDS
-    with monitor.watch(phase.name, steps, sum(job.lengths[:index]), job.folder and job.folder / "metrics") as progress:
+    pace, log_folder = pacing.Pace(done), job.folder / "metrics" if job.folder and hosts.leads() else None
+    with (
+        pacing.holding_signals(pace) if job.folder else contextlib.nullcontext(),
+        monitor.watch(phase.name, steps, sum(job.lengths[:index]), log_folder) as progress,
+    ):
         for step, batch in zip(steps, batches, strict=False):
             state, metrics = train_step(state, batch)
             progress.dispatched(step, metrics)
             progress.wait(all_but=max(_QUEUED_BYTES // sum(leaf.nbytes for leaf in jax.tree.leaves(batch)), 2))
-            if step == steps[-1] or (job.folder and time.monotonic() >= next_save):
+            if (job.folder and pace.is_due(step, progress.wait)) or step == steps[-1]:
                 progress.wait()
-                started = time.monotonic()
-                _save(job, index, state)
-                next_save = started + max(CHECKPOINT_SECONDS, (time.monotonic() - started) / CHECKPOINT_SHARE)
+                with pace.saving():
+                    _save(job, index, state)
+                if pace.stops:
+                    _log.warning("saved step %d of phase %s; the same command resumes there", step, phase.name)
+                    break
     return state
 
 
 def _save(job: Job, index: int, state: State) -> None:
     """A diverged state stops the run instead, so that the last good checkpoint stays."""
     state = jax.device_get(state)
-    if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(state.variables["params"])):
+    learnt = state.variables["params"], state.variables.get("batch_stats"), state.optimizer_states
+    if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(learnt)):
         raise monitor.diverged(job.method.phases[index].name, int(state.step))
     if job.folder:
         steps = np.array([*job.lengths[:index], state.step], np.int32)
@@ -95,7 +104,7 @@ def _save(job: Job, index: int, state: State) -> None:
             "optimizer_leaves": jax.tree.leaves(state.optimizer_states),
         }
         # Adding the phase's position keeps the numbers rising through a phase without steps.
-        checkpoints.save(job.folder / "checkpoints", int(steps.sum()) + index, tree)
+        checkpoints.save(job.folder / "checkpoints", int(steps.sum()) + index, tree, _KEPT_CHECKPOINTS)
 
 
 def _load(job: Job) -> dict[str, Any] | None:

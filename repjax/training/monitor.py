@@ -3,12 +3,15 @@
 import collections
 import contextlib
 import math
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import jax
-from tensorboardX import SummaryWriter
+from tensorboardX import summary
+from tensorboardX.event_file_writer import EventsWriter
+from tensorboardX.proto.event_pb2 import Event, SessionLog
 from tqdm import tqdm
 
 from repjax.errors import RepjaxError
@@ -21,8 +24,12 @@ def diverged(phase: str, step: int) -> RepjaxError:
     return RepjaxError(f"training diverged by step {step} of phase {phase}; lower the learning rate")
 
 
+def _event(step: int, **content: Any) -> Event:
+    return Event(wall_time=time.time(), step=step, **content)
+
+
 class Monitor:
-    def __init__(self, phase: str, bar: tqdm, writer: SummaryWriter | None, earlier_steps: int) -> None:
+    def __init__(self, phase: str, bar: tqdm, writer: EventsWriter | None, earlier_steps: int) -> None:
         self._phase, self._bar, self._writer, self._earlier_steps = phase, bar, writer, earlier_steps
         self._running: collections.deque[tuple[int, dict[str, Any]]] = collections.deque()
 
@@ -44,7 +51,8 @@ class Monitor:
             self._bar.set_postfix(values, refresh=False)
             for name, value in values.items():
                 if self._writer:
-                    self._writer.add_scalar(f"{self._phase}/{name}", value, self._earlier_steps + step)
+                    scalar = summary.scalar(f"{self._phase}/{name}", value)
+                    self._writer.write_event(_event(self._earlier_steps + step, summary=scalar))
                 if not math.isfinite(value):
                     raise diverged(self._phase, step)
         self._bar.update()
@@ -57,9 +65,11 @@ def watch(phase: str, steps: range, earlier_steps: int, log_folder: Path | None)
         bar = stack.enter_context(tqdm(desc=phase, initial=steps[0] - 1, total=steps[-1], unit="step", mininterval=1))
         writer, first = None, earlier_steps + steps[0]
         if log_folder:
-            # `purge_step` hides what a killed run logged after its last checkpoint. Without the suffix,
+            log_folder.mkdir(exist_ok=True)
+            # `SummaryWriter` writes on a thread, and hangs once a full disk has ended that. Without the suffix,
             # two phases that start within one second would share a file name.
-            writer = stack.enter_context(
-                SummaryWriter(str(log_folder), purge_step=first, filename_suffix=f".{first:09}")
-            )
+            events = EventsWriter(str(log_folder / "events"), filename_suffix=f".{first:09}")
+            writer = stack.enter_context(contextlib.closing(events))
+            # This hides what a killed run logged after its last checkpoint.
+            writer.write_event(_event(first, session_log=SessionLog(status=SessionLog.START)))
         yield Monitor(phase, bar, writer, earlier_steps)

@@ -16,15 +16,15 @@ CompiledStep = Callable[[State, Batch], tuple[State, Arrays]]
 
 
 def divisible(batch_size: int) -> int:
-    """`batch_size`, rounded up until the devices can share it equally."""
+    """`batch_size`, rounded up until this process's devices can share it equally."""
     return batch_size + -batch_size % jax.local_device_count()
 
 
 def check_batch_size(batch_size: int) -> None:
-    if divisible(batch_size) != batch_size:
+    if missing := -batch_size % jax.device_count():
         raise RepjaxError(
-            f"a batch of {batch_size} cannot be split over {jax.local_device_count()} devices; "
-            f"pass --config.batch_size={divisible(batch_size)}"
+            f"a batch of {batch_size} cannot be split over {jax.device_count()} devices; "
+            f"pass --config.batch_size={batch_size + missing}"
         )
 
 
@@ -77,5 +77,5 @@ def compile_step(phase: Phase) -> CompiledStep:
 
 
 def compile_prediction(function: Callable[[Variables, Any], Arrays]) -> Callable[[Variables, Any], Arrays]:
-    """`function` on sharded inputs, giving sharded outputs."""
-    return jax.pmap(function, DEVICE_AXIS, in_axes=(None, 0))
+    """`function` on sharded inputs, giving sharded outputs. Other processes take no part."""
+    return jax.pmap(function, DEVICE_AXIS, in_axes=(None, 0), devices=jax.local_devices())

@@ -1,4 +1,4 @@
-"""Runs a function of the variables over any number of examples."""
+"""Runs a function of the variables over any number of examples, on this process's devices."""
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator
@@ -23,8 +23,7 @@ class Predictor:
         self.batch_size = parallel.divisible(batch_size)
 
     def __call__(self, batches: Iterable[Any]) -> Outputs:
-        """The outputs of `stream`, joined."""
-        return jax.tree.map(lambda *parts: np.concatenate(parts), *self.stream(batches))
+        return joined(self.stream(batches))
 
     def stream(self, batches: Iterable[Any]) -> Iterator[Outputs]:
         """Batches are arrays or pytrees of them, at most `batch_size` long."""
@@ -47,6 +46,10 @@ class Predictor:
     def _padded(self, array: np.ndarray) -> np.ndarray:
         missing = self.batch_size - len(array)
         return np.concatenate([array, np.repeat(array[-1:], missing, axis=0)]) if missing else array
+
+
+def joined(batches: Iterable[Outputs]) -> Outputs:
+    return jax.tree.map(lambda *parts: np.concatenate(parts), *batches)
 
 
 def _length(batch: Any) -> int:

@@ -1,15 +1,18 @@
 """The state and the batches that a phase starts from."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Iterator
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from repjax import hosts
+from repjax.data import prefetch
 from repjax.data.examples import Examples, as_floats, shuffled_batches
 from repjax.training import parallel
-from repjax.training.prediction import Outputs, Predictor
+from repjax.training.prediction import Outputs, Predictor, joined
 from repjax.training.protocol import Arrays, Batch, Method, Phase, State, Variables
 
 
@@ -26,14 +29,18 @@ class Sweeper:
     batch_size: int
 
     def __call__(self, function: Callable[[Variables, Batch], Arrays], variables: Variables) -> Outputs:
-        return Predictor(function, variables, self.batch_size)(self._batches())
+        return joined(self.stream(function, variables))
 
     def stream(self, function: Callable[[Variables, Batch], Arrays], variables: Variables) -> Iterator[Outputs]:
-        return Predictor(function, variables, self.batch_size).stream(self._batches())
+        predictor, indices = Predictor(function, variables, self.batch_size), np.arange(len(self.examples), dtype="i")
+        batches = np.split(indices, range(predictor.batch_size, len(indices), predictor.batch_size))
 
-    def _batches(self) -> Iterator[Batch]:
-        indices, size = np.arange(len(self.examples), dtype=np.int32), parallel.divisible(self.batch_size)
-        return (_batch(self.examples, indices[start : start + size]) for start in range(0, len(indices), size))
+        def work(own: list[np.ndarray]) -> Iterator[Outputs]:
+            return predictor.stream(
+                prefetch.mapped(functools.partial(_batch, self.examples), own, self.examples.threads)
+            )
+
+        return hosts.shared([[batch] for batch in batches], work)
 
 
 def prepared(phase: Phase, variables: Variables, examples: Examples, batch_size: int) -> Variables:
@@ -56,8 +63,13 @@ def initial_state(phase: Phase, variables: Variables, seed: tuple[int, int]) -> 
 
 
 def sharded_batches(examples: Examples, batch_size: int, seed: tuple[int, int], first_step: int) -> Iterator[Batch]:
-    for indices in shuffled_batches(len(examples), batch_size, seed, first_step):
-        yield parallel.shard(_batch(examples, indices))
+    """This process's part of each step's batch, without end."""
+    indices_of = shuffled_batches(len(examples), batch_size, seed)
+
+    def fetch(step: int) -> Batch:
+        return parallel.shard(_batch(examples, hosts.own_part(indices_of(step))))
+
+    return prefetch.mapped(fetch, range(first_step, 2**31), examples.threads)
 
 
 def _batch(examples: Examples, indices: np.ndarray) -> Batch:

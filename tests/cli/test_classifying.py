@@ -9,7 +9,7 @@ import pytest
 
 import repjax
 from repjax.training.prediction import Predictor
-from tests.helpers import ROOT, patterns, python, sliding, write_images, write_video
+from tests.helpers import ROOT, patterns, sliding, write_images, write_video
 
 NAMES = ["=1+1", "<b>checks", "stripes"]
 
@@ -110,12 +110,6 @@ def test_lifting_the_cap_continues_to_the_same_model(classifier, birds, fitted, 
     repjax.fit(birds, classifier, tmp_path, max_steps=4)
     resumed = repjax.fit(birds, classifier, tmp_path)
     np.testing.assert_array_equal(resumed.classify(birds).logits, repjax.load(fitted).classify(birds).logits)
-
-
-def test_four_devices_fit_the_same_model(classifier, birds, fitted, tmp_path):
-    script = f"import repjax; repjax.fit({str(birds)!r}, {classifier!r}, {str(tmp_path)!r})"
-    python("-c", script, JAX_PLATFORMS="cpu", JAX_NUM_CPU_DEVICES="4")
-    np.testing.assert_allclose(*(repjax.load(run).classify(birds).logits for run in (tmp_path, fitted)), atol=0.05)
 
 
 def test_a_class_of_one_image_is_learnt_with_a_warning(command, birds, weights, tmp_path, caplog):

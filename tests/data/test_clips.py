@@ -23,7 +23,7 @@ TestVideoFile{end+1}.gt_frame = [1, 4:4];
 
 def pixels_a_frame(source):
     """To the right, as the flow has it."""
-    pictures = reading.read(source.items, MOTION, "")
+    pictures = (getattr(each, "pixels", each) for each in reading.read(source.items, MOTION, ""))
     return [
         each if isinstance(each, str) else round((np.median(each[..., 0]) / 65535 - 0.5) * 2 * 0.04 * 64)
         for each in pictures

@@ -1,27 +1,24 @@
-import itertools
-
 import numpy as np
 import pytest
 
+import repjax
 from repjax.config import InputSpec
-from repjax.data import examples
+from repjax.data import examples, loading
 from repjax.data.sources import open_source
-from tests.helpers import blobs, write_images
+from tests.helpers import TINY, blobs, write_images
 
 
-@pytest.mark.parametrize(("count", "batch_size", "first_step"), np.random.default_rng(0).integers(1, 30, (10, 3)))
-def test_each_epoch_holds_each_example_once_and_any_step_can_be_rejoined(count, batch_size, first_step):
-    batches = list(itertools.islice(examples.shuffled_batches(count, batch_size, (3, 0), 0), 2 * count + first_step))
-    epochs = np.concatenate(batches)[: 2 * count].reshape(2, count)
+@pytest.mark.parametrize(("count", "batch_size"), np.random.default_rng(0).integers(1, 30, (10, 2)))
+def test_each_epoch_holds_each_example_once_and_any_step_can_be_rejoined(count, batch_size):
+    batches = list(map(examples.shuffled_batches(count, batch_size, (3, 0)), range(2 * count)))
+    epochs = np.stack(batches).ravel()[: 2 * count].reshape(2, count)
     np.testing.assert_array_equal(np.sort(epochs), [np.arange(count)] * 2)
     assert count < 5 or (epochs[0] != epochs[1]).any()
-    np.testing.assert_array_equal(
-        next(examples.shuffled_batches(count, batch_size, (3, 0), first_step)), batches[first_step]
-    )
+    np.testing.assert_array_equal(examples.shuffled_batches(count, batch_size, (3, 0))(count), batches[count])
 
 
 def load(data):
-    return examples.load(open_source(data, "train").items, [""], InputSpec(16)).examples
+    return loading.load(open_source(data, "train").items, [""], InputSpec(16)).examples
 
 
 def test_images_keep_their_order_and_one_colour_image_makes_the_set_colour():
@@ -35,3 +32,17 @@ def test_an_unreadable_image_is_left_out_by_name(tmp_path, caplog):
     (write_images(tmp_path, blobs(2, seed=0)) / "broken.png").write_bytes(b"no")
     assert len(load(tmp_path)) == 2
     assert "broken.png" in caplog.text
+
+
+def test_a_set_too_large_to_cache_is_streamed_to_the_same_model(data, model, monkeypatch):
+    monkeypatch.setattr(loading, "MOST_CACHED_BYTES", 0)
+    monkeypatch.setattr(loading, "Rows", None)
+    np.testing.assert_array_equal(repjax.fit(data, TINY).calibration_scores, model.calibration_scores)
+
+
+def test_a_streamed_file_that_goes_missing_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(loading, "MOST_CACHED_BYTES", 0)
+    streamed = load(write_images(tmp_path, blobs(2, seed=0)))
+    (tmp_path / "001.png").unlink()
+    with pytest.raises(repjax.RepjaxError, match=r"001\.png has changed"):
+        streamed.take()

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from repjax import RepjaxError
-from repjax.data import images
+from repjax.data import image_files, images
 
 GREY = np.random.default_rng(0).integers(256, size=(6, 9), dtype=np.uint8)
 COLOUR = np.random.default_rng(1).integers(256, size=(6, 9, 3), dtype=np.uint8)
@@ -14,7 +14,7 @@ COLOUR = np.random.default_rng(1).integers(256, size=(6, 9, 3), dtype=np.uint8)
 def decoded(image, file_format="png", **options):
     file = io.BytesIO()
     image.save(file, file_format, **options)
-    return images.decode(file.getvalue())
+    return images.from_array(image_files.decode(file))
 
 
 @pytest.mark.parametrize("mode", ["L", "LA", "P", "RGB", "RGBA"])

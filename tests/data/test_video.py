@@ -10,7 +10,8 @@ from tests.helpers import blobs, sliding, write_images, write_video
 
 def read(data, **spec):
     spec = InputSpec(**{"size": 32, "frames": 5} | spec)
-    return list(reading.read(open_source(data, "test", spec=spec).items, spec, "reading"))
+    readings = reading.read(open_source(data, "test", spec=spec).items, spec, "reading")
+    return [getattr(each, "pixels", each) for each in readings]
 
 
 def ramp(count):

@@ -10,7 +10,7 @@ from repjax.data.examples import Examples
 from repjax.methods import nre
 from repjax.methods.nre import training
 from repjax.methods.nre.autoencoder import Autoencoder
-from repjax.training import loop, parallel
+from repjax.training import parallel
 from repjax.training.protocol import DataShape
 from repjax.training.state import initial_state, initial_variables, prepared, sharded_batches
 from tests.helpers import assert_close, patterns, write_images
@@ -99,22 +99,6 @@ def test_the_loss_follows_eq_5_and_its_schedule_under_a_frozen_encoder(exact_up_
         else:  # Its near codes can only be less near, and its far ones less far.
             assert expected.mean() - 1e-5 < metrics["relational"] < 1.3 * expected.mean()
     assert_close(state.variables["bank"]["encoder"], start["params"]["encoder"], 0)
-
-
-def test_a_run_that_stops_in_the_relational_phase_resumes_exactly(folder, tmp_path, monkeypatch):
-    save = loop._save
-
-    def save_and_stop(job, index, state):
-        save(job, index, state)
-        if index == 1:
-            raise KeyboardInterrupt
-        monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
-
-    with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(loop, "_save", save_and_stop)
-        repjax.fit(folder / "data", SMALL, tmp_path)
-    monkeypatch.undo()
-    assert_close(repjax.fit(folder / "data", SMALL, tmp_path).variables, repjax.load(folder / "run").variables, 0)
 
 
 @pytest.mark.parametrize(

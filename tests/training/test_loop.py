@@ -13,7 +13,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from repjax import RepjaxError
 from repjax.data.examples import Examples
-from repjax.training import checkpoints, loop, monitor
+from repjax.training import checkpoints, loop, monitor, pacing
 from repjax.training.protocol import DEVICE_AXIS, Method, Optimizer, Phase
 
 EXAMPLES = Examples(np.random.default_rng(0).integers(2**16, size=(21, 2, 2, 1), dtype=np.uint16), np.zeros(21, "i"))
@@ -82,15 +82,15 @@ def test_resuming_is_exact(calls, tmp_path, monkeypatch, saves_before_the_kill):
             raise KeyboardInterrupt
 
     monkeypatch.setattr(checkpoints, "save", save)
-    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr(loop, "CHECKPOINT_SHARE", np.inf)
+    monkeypatch.setattr(pacing, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(pacing, "CHECKPOINT_SHARE", np.inf)
     with pytest.raises(KeyboardInterrupt):
         loop.train(job)
     if saves_before_the_kill < 6:
         (tmp_path / "checkpoints" / "99.orbax-checkpoint-tmp").mkdir()  # as a kill in mid-save leaves it
     chex.assert_trees_all_equal(jax.device_get(loop.train(job)), jax.device_get(expected))
     assert (calls["save"], calls["prepare"]) == (6, 1)
-    assert len(list((tmp_path / "checkpoints").iterdir())) == 1
+    assert len(list((tmp_path / "checkpoints").iterdir())) == 2
 
 
 def test_a_phase_that_others_built_on_cannot_be_lengthened(calls, tmp_path):
@@ -113,10 +113,13 @@ def test_tensorboard_reads_the_log_and_the_bar_shows_time_left(calls, tmp_path, 
     assert "25/25 [00:0" in capsys.readouterr().err
 
 
-def test_divergence_is_an_error_and_is_not_saved(calls, tmp_path):
-    with pytest.raises(RepjaxError, match="diverged"):
+def test_divergence_is_an_error_and_keeps_the_last_good_checkpoint(calls, tmp_path, monkeypatch):
+    monkeypatch.setattr(pacing, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(pacing, "CHECKPOINT_SHARE", np.inf)
+    with pytest.raises(RepjaxError, match="diverged by step 4"):
         loop.train(toy_job(calls, learning_rate=1e10, folder=tmp_path))
-    assert checkpoints.newest(tmp_path / "checkpoints") is None
+    assert checkpoints.newest(tmp_path / "checkpoints") == 3
+    assert np.isfinite(checkpoints.load(tmp_path / "checkpoints", 3)["variables"]["params"]["a"]).all()
 
 
 def test_the_host_does_not_wait_for_a_running_step():

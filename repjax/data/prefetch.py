@@ -1,0 +1,23 @@
+"""Work that runs on Grain's threads, a little ahead of whoever uses it."""
+
+import contextlib
+import os
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+# Decoders release the interpreter's lock, but the Python around them does not.
+THREADS = min(os.cpu_count() or 1, 16)
+
+
+def mapped(function: Callable[[Any], T], keys: Sequence[Any], threads: int = THREADS) -> Iterator[T]:
+    """`map(function, keys)`, in order."""
+    if len(keys) < 2:
+        yield from map(function, keys)
+        return
+    import grain
+
+    options = grain.ReadOptions(num_threads=threads, prefetch_buffer_size=2 * threads)
+    with contextlib.closing(iter(grain.MapDataset.source(keys).map(function).to_iter_dataset(options))) as results:
+        yield from results
