@@ -3,12 +3,10 @@
 Its optimisers are plain SGD that also keeps its gradients: Adam would hide a wrong scale, and magnify rounding.
 """
 
-import collections
 import dataclasses
 import json
 import logging
 import pickle
-import re
 import shutil
 import sys
 from pathlib import Path
@@ -40,12 +38,25 @@ def with_sgd(record):
 
 
 class Compilations(logging.Handler):
+    """For each pmapped function, how many programs each of its calls compiled."""
+
     def __init__(self):
         super().__init__()
-        self.names = collections.Counter()
+        self.count, self.by_function, self._pmap = 0, [], jax.pmap
 
     def emit(self, record):
-        self.names.update(re.findall(r"^Compiling (?:\w+\()?(\w+)", record.getMessage()))
+        self.count += record.getMessage().startswith("Compiling")
+
+    def pmap(self, *arguments, **options):
+        function, calls = self._pmap(*arguments, **options), []
+        self.by_function.append(calls)
+
+        def call(*inputs):
+            before, outputs = self.count, function(*inputs)
+            calls.append(self.count - before)
+            return outputs
+
+        return call
 
 
 def fit(config, run, halfway):
@@ -65,10 +76,9 @@ def fit(config, run, halfway):
 
 def trial(config, run, halfway):
     compilations, (test, labels) = Compilations(), (each[:1001] for each in patterns(334, seed=1))
-    with jax.log_compiles(), mock.patch.object(logging.getLogger("jax"), "handlers", [compilations]):
+    handlers = mock.patch.object(logging.getLogger("jax"), "handlers", [compilations])
+    with jax.log_compiles(), handlers, mock.patch.object(jax, "pmap", compilations.pmap):
         model, gradients = fit(config, run, halfway)
-        step_compilations = compilations.names["train_step"]
-        compilations.names.clear()
         with mock.patch.object(images, "resize", wraps=images.resize) as resize:
             evaluation = model.evaluation(test, labels=labels)
     hosts.from_leader(lambda: shutil.copytree(halfway, f"{run}-resumed") and None)
@@ -81,8 +91,7 @@ def trial(config, run, halfway):
         "outputs": next(getattr(result, name) for name in ("score", "logits", "embedding") if hasattr(result, name)),
         "metrics": evaluation.metrics,
         "reads": hosts.gather(lambda: len(resize.call_args_list)),
-        "step compilations": step_compilations,
-        "output compilations": compilations.names,
+        "compilations": compilations.by_function,
     }
 
 

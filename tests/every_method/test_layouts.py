@@ -65,9 +65,9 @@ def test_each_process_reads_half(found, name):
 
 @every_method
 def test_nothing_compiles_twice(found, name):
-    for ours in (each[name] for each in found.values()):
-        assert ours["step compilations"] == len(ours["gradients"]) > 0
-        assert sum(ours["output compilations"][task] for task in ("detect", "classify", "embed")) == 1
+    for functions in (each[name]["compilations"] for each in found.values()):
+        assert sum(calls[0] for calls in functions if len(calls) > 1) >= 2
+        assert not any(count for calls in functions for count in calls[1:])
 
 
 @pytest.mark.parametrize(("layout", "devices"), [("one device", 1), ("four devices", 4), ("two processes", 2)])
