@@ -42,7 +42,8 @@ CHANGES = flags.DEFINE_multi_string("set", [], "FIELD=VALUE, for every row.")
 SHARE = flags.DEFINE_float("share", 1.0, "Of each class of the train part.")
 SEEDS = flags.DEFINE_integer("seeds", 3, "Each has its own order of data and its own masks, which all rows share.")
 POINTS = flags.DEFINE_integer("points", 4, "Evaluations along each run.")
-ONLY = flags.DEFINE_multi_enum("only", list(OBJECTIVES), list(OBJECTIVES), "The rows beside the control.")
+ROWS = flags.DEFINE_multi_string("row", list(OBJECTIVES), "Beside the control: a name, or FIELD=VALUE,FIELD=VALUE.")
+VALIDATION = flags.DEFINE_bool("validation", False, "Tests on the last tenth of the train part, to choose settings.")
 
 # Variables -> test accuracy and test cross-entropy.
 Measure = Callable[[Variables], tuple[float, float]]
@@ -58,8 +59,10 @@ def load() -> tuple[examples.Examples, examples.Examples, DataShape]:
     source, spec = open_source(DATA.value, "train"), config({}).input_spec
     classes = sorted(source.classes)
     place, size = place_in_class(np.array([item.label for item in source.items]))
-    train = loading.load(list(itertools.compress(source.items, place < SHARE.value * size)), classes, spec)
-    test = loading.load(open_source(DATA.value, "test").items, classes, spec._replace(channels=train.image_shape[2]))
+    held = (place >= 0.9 * size) & VALIDATION.value
+    train = loading.load(list(itertools.compress(source.items, (place < SHARE.value * size) & ~held)), classes, spec)
+    unseen = list(itertools.compress(source.items, held)) or open_source(DATA.value, "test").items
+    test = loading.load(unseen, classes, spec._replace(channels=train.image_shape[2]), bits=train.bits)
     return train.examples, test.examples, DataShape(train.image_shape, len(train.examples), len(classes))
 
 
@@ -112,8 +115,9 @@ def main(_: list[str]) -> None:
     start = loop.train(loop.Job(dataclasses.replace(method, phases=method.phases[:-1]), train, settings.batch_size))
     before, found = measure(start), {}
     rows = [["pretrained", f"{100 * before[0]:.2f}", "", f"{before[1]:.2f}"]]
-    for name in dict.fromkeys([CONTROL, *ONLY.value]):
-        found[name] = curves(fe_ar.build(config(OBJECTIVES[name]), shape).phases[-1], start, train, measure)
+    for name in dict.fromkeys([CONTROL, *ROWS.value]):
+        overrides = OBJECTIVES.get(name) or dict(change.split("=") for change in name.split(","))
+        found[name] = curves(fe_ar.build(config(overrides), shape).phases[-1], start, train, measure)
         accuracy, loss = found[name][:, -1].T
         gain = "" if name == CONTROL else spread(100 * (accuracy - found[CONTROL][:, -1, 0]), "+")
         rows.append([name, spread(100 * accuracy), gain, f"{loss.mean():.2f}"])
