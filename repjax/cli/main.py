@@ -62,6 +62,7 @@ def main(arguments: Sequence[str]) -> int:
 
 def run() -> NoReturn:
     process.tune()
+    process.quieten_orbax()
     log = logging.getLogger("repjax")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)

@@ -3,8 +3,10 @@
 import ctypes
 import os
 import platform
+import sys
 
 import platformdirs
+from absl import logging
 
 # From glibc's malloc.h.
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
@@ -18,6 +20,17 @@ def tune() -> None:
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.2")
     if platform.libc_ver()[0] == "glibc" and (os.cpu_count() or 1) <= _MOST_CORES_FOR_ONE_ARENA:
         _keep_freed_memory()
+
+
+def quieten_orbax() -> None:
+    """It logs a traceback for a failure that it then raises, and the writes that it abandons print one each."""
+
+    def report(failure: "sys.UnraisableHookArgs") -> None:
+        if str(failure.exc_value) != "Event loop is closed":
+            sys.__unraisablehook__(failure)
+
+    logging.set_verbosity(logging.FATAL)
+    sys.unraisablehook = report
 
 
 def _keep_freed_memory() -> None:

@@ -50,11 +50,11 @@ class Monitor:
             values = {name: float(value) for name, value in jax.device_get(metrics).items()}
             self._bar.set_postfix(values, refresh=False)
             for name, value in values.items():
+                if not math.isfinite(value):
+                    raise diverged(self._phase, step)
                 if self._writer:
                     scalar = summary.scalar(f"{self._phase}/{name}", value)
                     self._writer.write_event(_event(self._earlier_steps + step, summary=scalar))
-                if not math.isfinite(value):
-                    raise diverged(self._phase, step)
         self._bar.update()
 
 
