@@ -2,31 +2,49 @@
 
 import numpy as np
 
+from repjax.data.rows import Rows
+
 # Unrelated images of one product seldom pass 0.15, and two exposures of one part seldom fall below 0.3.
 _DUPLICATE_COSINE = 0.3
 # Anything larger is taken for a kind of product, which every fold must know.
 _LARGEST_GROUP = 12
-_BLOCK_VALUES = 2**22
+_BLOCK_ROWS = 2048
 
 
-def groups(signatures: np.ndarray) -> np.ndarray:
+def groups(signatures: Rows | np.ndarray) -> np.ndarray:
     """A number for each row. Near-duplicates, which differ from the average row in the same way, share one."""
     count = len(signatures)
     largest = min(_LARGEST_GROUP, max(count // 3, 1))
-    directions = signatures - signatures.mean(axis=0)
-    directions /= np.maximum(np.linalg.norm(directions, axis=1, keepdims=True), 1e-12)
-    links, rows = [], max(_BLOCK_VALUES // count, 1)
-    for start in range(0, count, rows):
-        for first, cosines in enumerate(directions[start : start + rows] @ directions.T, start):
-            nearest = np.argpartition(-cosines, largest - 1)[:largest]
-            links += [(cosines[second], first, second) for second in nearest if cosines[second] > _DUPLICATE_COSINE]
+    cosines, nearest = _nearest(signatures, largest)
+    firsts, places = np.nonzero(cosines > _DUPLICATE_COSINE)
+    order = np.argsort(cosines[firsts, places], kind="stable")[::-1]
     group, members = np.arange(count), {index: [index] for index in range(count)}
-    for _, first, second in sorted(links, reverse=True):
+    for first, second in zip(firsts[order], nearest[firsts, places][order], strict=True):
         kept, merged = group[first], group[second]
         if kept != merged and len(members[kept]) + len(members[merged]) <= largest:
             group[members[merged]] = kept
             members[kept] += members.pop(merged)
     return np.unique(group, return_inverse=True)[1]
+
+
+def _nearest(signatures: Rows | np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The cosines and the positions of each row's nearest, itself included. Two blocks are in memory at a time."""
+    blocks = np.array_split(np.arange(len(signatures), dtype=np.int32), -(-len(signatures) // _BLOCK_ROWS))
+    mean = np.sum([signatures[block].sum(axis=0) for block in blocks], axis=0) / len(signatures)
+
+    def directions(block: np.ndarray) -> np.ndarray:
+        centred = signatures[block] - mean
+        return centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-12)
+
+    def highest(cosines: np.ndarray, positions: np.ndarray) -> np.ndarray:
+        top = np.argpartition(cosines, -count, axis=1)[:, -count:]
+        return np.stack([np.take_along_axis(each, top, 1) for each in np.broadcast_arrays(cosines, positions)])
+
+    def of_block(own: np.ndarray) -> np.ndarray:
+        return highest(*np.dstack([highest(own @ directions(block).T, block) for block in blocks]))
+
+    cosines, positions = np.hstack([of_block(directions(block)) for block in blocks])
+    return cosines, positions.astype(int)
 
 
 def deal(group: np.ndarray, folds: int, seed: int) -> np.ndarray:

@@ -92,6 +92,8 @@ def _media_key(builder: Any, spec: InputSpec) -> str:
     kind, usual = (tfds.features.Video, "video") if spec.frames else (tfds.features.Image, "image")
     if (key := _key_of(builder.info, kind, usual)) is None:
         raise RepjaxError(f"tfds:{builder.name} has no {usual} feature, but: {listing(builder.info.features)}")
+    if builder.info.features[key].np_dtype == np.float32:  # TFDS stores their bits as four 8-bit channels.
+        raise RepjaxError(f"tfds:{builder.name} holds floats of no known scale; scale them to [0, 1] in a .npy file")
     return key
 
 

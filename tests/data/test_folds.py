@@ -7,7 +7,7 @@ from repjax.data import folds
 
 @pytest.mark.parametrize("seed", range(3))
 def test_near_duplicates_share_a_fold_and_folds_are_even(seed, monkeypatch):
-    monkeypatch.setattr(folds, "_BLOCK_VALUES", 1000)
+    monkeypatch.setattr(folds, "_BLOCK_ROWS", 30)
     random = np.random.default_rng(seed)
     part = random.permutation(np.repeat(np.arange(40), random.integers(1, 7, 40)))
     signatures = 5 + random.normal(size=(40, 500))[part] + 0.8 * random.normal(size=(len(part), 500))

@@ -43,3 +43,8 @@ def test_version_1_of_gpnd_scores_as_it_did():
 def test_version_1_of_nre_embeds_as_it_did():
     codes = repjax.load(Path(__file__).parent / "version_1_nre").embed(patterns(1, seed=1)[0])
     np.testing.assert_allclose(codes[:2], [[0.6928, 0.5626, 0.2446], [0.6441, 0.453, 0.4028]], atol=2e-3)
+
+
+def test_version_1_of_fe_ar_classifies_as_it_did():
+    result = repjax.load(Path(__file__).parent / "version_1_fe_ar").classify(patterns(1, seed=1)[0])
+    np.testing.assert_allclose(result.logits[:2], [[1.701, -1.297, -1.844], [-1.409, 2.202, -1.554]], atol=5e-3)

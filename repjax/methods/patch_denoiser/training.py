@@ -5,6 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from repjax.data import folds
+from repjax.data.rows import Rows
 from repjax.methods.patch_denoiser import networks, scoring
 from repjax.methods.patch_denoiser.config import Config
 from repjax.training.protocol import Arrays, Batch, State, Sweep, Update, Variables
@@ -18,11 +19,15 @@ def prepare(config: Config, variables: Variables, sweep: Sweep) -> Variables:
         patches = batch.inputs["patches"].astype(jnp.float32)
         return {"mean": patches.mean(axis=(1, 2)), "signature": _signature(patches)}
 
-    found = sweep(survey, variables)
-    mean = found["mean"].mean(axis=0, dtype=float)
+    total, signatures = np.zeros(()), Rows()
+    for found in sweep.stream(survey, variables):
+        total = total + found["mean"].sum(axis=0, dtype=float)
+        for signature in found["signature"]:
+            signatures.append(signature)
+    mean = total / len(signatures)
     # Descriptors have unit length, so their variances sum to what the mean leaves of 1.
     deviation = np.sqrt(max(1 - mean @ mean, 1e-4) / len(mean))
-    fold = folds.deal(folds.groups(found["signature"]), config.folds, int(variables["seed"]))
+    fold = folds.deal(folds.groups(signatures), config.folds, int(variables["seed"]))
     return variables | {"scale": {"mean": np.float32(mean), "deviation": np.float32(deviation)}, "fold": fold}
 
 
