@@ -24,7 +24,7 @@ def prepare(config: Config, variables: Variables, sweep: Sweep) -> Variables:
         total = total + found["mean"].sum(axis=0, dtype=float)
         for signature in found["signature"]:
             signatures.append(signature)
-    mean = total / len(signatures)
+    mean: np.ndarray = total / len(signatures)
     # Descriptors have unit length, so their variances sum to what the mean leaves of 1.
     deviation = np.sqrt(max(1 - mean @ mean, 1e-4) / len(mean))
     fold = folds.deal(folds.groups(signatures), config.folds, int(variables["seed"]))
