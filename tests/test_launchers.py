@@ -37,7 +37,9 @@ def stand_ins(folder, **scripts):
 def test_two_local_processes_save_on_sigterm_resume_and_write_once(data, tmp_path):
     arguments = "fit", *FLAGS, "--config.epochs=100000", f"--data={data}", f"--out={tmp_path}"
     job, deadline = launch("local.sh", 2, *arguments), time.monotonic() + 300
-    while not list(tmp_path.glob("metrics/*")) and job.poll() is None and time.monotonic() < deadline:
+    # The log is first flushed after a step, which takes both processes.
+    while not any(log.stat().st_size for log in tmp_path.glob("metrics/*")):
+        assert job.poll() is None and time.monotonic() < deadline
         time.sleep(0.1)
     job.send_signal(signal.SIGTERM)
     _, errors = job.communicate()

@@ -20,7 +20,8 @@ def groups(signatures: Rows | np.ndarray) -> np.ndarray:
     order = np.argsort(cosines[firsts, places], kind="stable")[::-1]
     group, members = np.arange(count), {index: [index] for index in range(count)}
     for first, second in zip(firsts[order], nearest[firsts, places][order], strict=True):
-        kept, merged = group[first], group[second]
+        # A group goes by its first member, so that rounding, which orders equal links, cannot renumber it.
+        kept, merged = sorted([group[first], group[second]])
         if kept != merged and len(members[kept]) + len(members[merged]) <= largest:
             group[members[merged]] = kept
             members[kept] += members.pop(merged)

@@ -33,6 +33,7 @@ def live(config, out, moment, delay, number=signal.SIGKILL):
         strike(f"step {step}")
         dispatched(self, step, metrics)
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits a deaf ear.
     checkpoints.save, monitor.Monitor.dispatched = saving, stepping
     if number == signal.SIGKILL:
         pacing.CHECKPOINT_SECONDS, pacing.CHECKPOINT_SHARE = 0, np.inf
