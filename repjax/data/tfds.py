@@ -81,7 +81,7 @@ def _prepare(name: str, spec: InputSpec) -> Any:
 
 def _explained(name: str, error: Exception) -> RepjaxError:
     """A builder is other people's code, and can raise anything."""
-    if isinstance(error, ImportError) and "tensorflow" in str(error).lower():
+    if isinstance(error, ImportError) and "No module named 'tensorflow'" in str(error):
         return RepjaxError(f"tfds:{name} takes TensorFlow; install repjax with its extra: '.[tfds]'")
     return RepjaxError(f"TFDS cannot prepare {name}: {one_line(error)}")
 

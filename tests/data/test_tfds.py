@@ -64,7 +64,7 @@ class SmallClips(tfds.core.GeneratorBasedBuilder):
 @pytest.fixture(autouse=True)
 def _offline(tmp_path, monkeypatch):
     assert tfds.core.utils.gcs_utils._is_gcs_disabled
-    monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path / "tfds"))
+    monkeypatch.setattr(tfds.core.constants, "DATA_DIR", str(tmp_path / "tfds"))
     monkeypatch.setenv("NO_GCE_CHECK", "true")
 
 
