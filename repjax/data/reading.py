@@ -2,7 +2,6 @@
 
 import collections
 import contextlib
-import functools
 import hashlib
 import itertools
 import math
@@ -35,8 +34,11 @@ class Reading(NamedTuple):
 
 def read(items: Sequence[Item], spec: InputSpec, activity: str) -> Iterator[Reading | str]:
     """Each item in order, or why it cannot be read, with a progress bar named `activity`."""
-    if spec.clips:
-        readings = _frames(items, spec)
+    readings: Iterator[Reading | str]
+    if spec.motion:
+        readings = _motion(items, spec)
+    elif spec.clips:  # A video must be decoded in order.
+        readings = (read_one(item, spec) for item in items)
     else:
         chunks = _cut(items, _chunk_size(spec))
         readings = itertools.chain.from_iterable(
@@ -119,7 +121,7 @@ def _likeness(items: Sequence[Item], spec: InputSpec) -> str:
     return hashlib.sha256(labels + (b"" if isinstance(first, str) else first.pixels.tobytes())).hexdigest()
 
 
-def _frames(items: Sequence[Item], spec: InputSpec) -> Iterator[Reading | str]:
+def _motion(items: Sequence[Item], spec: InputSpec) -> Iterator[Reading | str]:
     """Frames are decoded here, as a video must be in order. The threads are left the flow."""
 
     def with_neighbours() -> Iterator[tuple[Any, Any, Any]]:
@@ -132,12 +134,12 @@ def _frames(items: Sequence[Item], spec: InputSpec) -> Iterator[Reading | str]:
 
     frames = with_neighbours()
     while block := list(itertools.islice(frames, 4 * prefetch.THREADS)):
-        yield from prefetch.mapped(functools.partial(_with_motion, spec), block)
+        yield from prefetch.mapped(_with_motion, block)
 
 
-def _with_motion(spec: InputSpec, frames: Sequence[Reading | str]) -> Reading | str:
+def _with_motion(frames: Sequence[Reading | str]) -> Reading | str:
     frame, following, previous = frames
-    if isinstance(frame, str) or not spec.motion:
+    if isinstance(frame, str):
         return frame
     for neighbour, frames_ahead in [(following, 1), (previous, -1)]:
         if not isinstance(neighbour, str):
